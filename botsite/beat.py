@@ -4,18 +4,14 @@ The sweep is what rescues a server whose Redis is empty or whose slots are all t
 depend on neither.
 """
 
-import logging
-import threading
 from typing import Any
 
 from celery.beat import ScheduleEntry, Scheduler
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection
 
 from botsite.operations import broker
+from policy.plumbing.threads import start_once
 from turns import chores
-
-logger = logging.getLogger(__name__)
 
 EVERY_SECONDS = {
     chores.recover_turns: settings.SWEEP_SECONDS,
@@ -36,23 +32,10 @@ class ChoreScheduler(Scheduler):
     producer: Any = None
 
     def setup_schedule(self) -> None:
-        self._threads: dict[str, threading.Thread] = {}
         for chore, seconds in EVERY_SECONDS.items():
             self.apply_entry(self.add(name=chore.name, task=chore.name, schedule=float(seconds)))
 
     def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
         """Start the chore in a thread of its own, unless its last run is still going."""
         name = str(entry.task)
-        if name not in self._threads or not self._threads[name].is_alive():
-            self._threads[name] = threading.Thread(target=self._run, args=[name], daemon=True)
-            self._threads[name].start()
-
-    def _run(self, name: str) -> None:
-        try:
-            self.app.tasks[name]()
-        except (OperationalError, InterfaceError) as error:
-            logger.warning("The database failed %s: %s", name, error)
-        except Exception:
-            logger.exception("%s failed", name)
-        finally:
-            connection.close()
+        start_once(name, self.app.tasks[name])

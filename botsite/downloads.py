@@ -7,7 +7,7 @@ from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from guests.waiting import release_connection
+from policy.plumbing.waiting import release_connection
 
 CHUNK_BYTES = 2**18
 

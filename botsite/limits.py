@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from turns import attachments
+from turns.actions import attachments
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -27,9 +27,9 @@ class _TooLarge(Exception):
 def limit_for(scope: Message) -> int:
     path, content_type = scope["path"], dict(scope["headers"]).get(b"content-type", b"")
     if scope["method"] == "PUT" and FILES.fullmatch(path):
-        return attachments.MOST_BYTES
+        return attachments.MAX_BYTES
     if content_type.lower().startswith(b"multipart/form-data") and MESSAGES.fullmatch(path):
-        return attachments.MOST_BYTES + FORM_BYTES
+        return attachments.MAX_BYTES + FORM_BYTES
     return 20 * MB if path == "/api/v1/ground/" else MB
 
 

@@ -28,13 +28,13 @@ from guests.desktop import agent, control
 from guests.desktop.viewers import Gate
 from guests.errors import GuestError
 from guests.models import Guest
-from guests.waiting import release_connection
+from policy.plumbing.waiting import release_connection
 from turns.models import Bot
 
 ROUTE = re.compile(r"/api/v1/bots/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})/computer/view/")
 WATCH_SECONDS = 0.5
 NORMAL, NOT_WELCOME, FAILED = 1000, 1008, 1011
-LONGEST_REASON_BYTES = 120
+MAX_REASON_BYTES = 120
 
 
 class NoDesktop(exceptions.APIException):
@@ -56,7 +56,7 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
     await send({"type": "websocket.accept", "subprotocol": protocol})
     code, reason = await Viewing(listener, guest, receive, send).run()
     with suppress(OSError, RuntimeError):  # The viewer has gone already.
-        reason = reason.encode()[:LONGEST_REASON_BYTES].decode(errors="ignore")
+        reason = reason.encode()[:MAX_REASON_BYTES].decode(errors="ignore")
         await send({"type": "websocket.close", "code": code, "reason": reason})
 
 

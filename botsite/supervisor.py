@@ -12,7 +12,7 @@ logger = logging.getLogger(__name__)
 
 # One that dies sooner than this after its start is restarted more and more slowly.
 STEADY_SECONDS = 10
-LONGEST_BACKOFF_SECONDS = 15
+MAX_BACKOFF_SECONDS = 15
 STOP_SECONDS = 10
 
 
@@ -38,7 +38,7 @@ class Child:
             self.started_at = now
         elif self.process and (status := self.process.poll()) is not None:
             logger.warning("%s ended with status %s, and will be restarted", self.name, status)
-            doubled = min(self.backoff_seconds * 2 + 0.5, LONGEST_BACKOFF_SECONDS)
+            doubled = min(self.backoff_seconds * 2 + 0.5, MAX_BACKOFF_SECONDS)
             self.backoff_seconds = doubled if now - self.started_at < STEADY_SECONDS else 0
             self.restart_at = now + self.backoff_seconds
             self.kill()

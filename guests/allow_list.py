@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 
 from policy.addresses import WEB_PORTS, AddressRefused, canonical_host, resolve_public
 
-MOST_ENTRIES = 500
+MAX_ENTRIES = 500
 HOST_CHARS = 253
 HOSTS_FILE = Path("/etc/hosts")
 
@@ -53,8 +53,8 @@ def clean(entries: object) -> list[str]:
     """An allow list as a person wrote it, in the form that `allows` reads."""
     if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
         raise ValidationError("Give a list of hosts.")
-    if len(entries) > MOST_ENTRIES:
-        raise ValidationError(f"An allow list holds at most {MOST_ENTRIES} hosts.")
+    if len(entries) > MAX_ENTRIES:
+        raise ValidationError(f"An allow list holds at most {MAX_ENTRIES} hosts.")
     return list(dict.fromkeys(_clean_entry(entry) for entry in entries))
 
 

@@ -8,7 +8,7 @@ from guests.host import cgroups
 from guests.host.disk import Disk
 from guests.host.sandbox import Sandbox
 from guests.models import Guest
-from guests.waiting import never
+from policy.plumbing.waiting import never
 
 
 def check_sandbox() -> tuple[bool, str]:

@@ -13,9 +13,9 @@ from guests.signals import egress_blocked, naming_host
 from policy.addresses import WEB_PORTS
 
 # A program that tries host after host, or one host again and again, must not flood the owner.
-MOST_BLOCKED_HOSTS = 50
+MAX_BLOCKED_HOSTS = 50
 REPORT_SECONDS = 3600
-MOST_REPORTS = 20
+MAX_REPORTS = 20
 
 # Chromium asks for these by itself, whatever its policies say.
 BACKGROUND_HOSTS = (
@@ -61,10 +61,10 @@ def record_refusal(guest_id: UUID, host: str, port: int) -> None:
         )
         # The rows that were reported lately stay, since they are what limits the reports.
         others = known.exclude(pk__in=lately).order_by("-refused_at")
-        surplus = others.values_list("pk", flat=True)[MOST_BLOCKED_HOSTS - MOST_REPORTS :]
+        surplus = others.values_list("pk", flat=True)[MAX_BLOCKED_HOSTS - MAX_REPORTS :]
         known.filter(pk__in=list(surplus)).delete()
         reported = list(lately.values_list("host", flat=True))
-        if entry in reported or len(reported) >= MOST_REPORTS:
+        if entry in reported or len(reported) >= MAX_REPORTS:
             return
         known.filter(pk=blocked.pk).update(reported_at=now, dismissed=is_masked)
     # With the guest's row unlocked: a listener takes locks that others take before that one.

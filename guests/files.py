@@ -9,7 +9,7 @@ from guests import helpers
 from guests.agent.frames import CHUNK_BYTES
 from guests.errors import GuestError, TooLarge
 from guests.models import Guest
-from guests.waiting import Check, never
+from policy.plumbing.waiting import Check, never
 
 PATH_CHARS = 4096
 LATEST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()

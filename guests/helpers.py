@@ -16,14 +16,14 @@ from guests import shipping, ssh
 from guests.agent.frames import GREETING, Garbled, Wire
 from guests.errors import GuestError, Missing, TooLarge, Unreachable
 from guests.models import Guest
-from guests.waiting import CHECK_SECONDS, Check, release_connection
+from policy.plumbing.waiting import CHECK_SECONDS, Check, release_connection
 
 T = TypeVar("T")
 
 SILENCE_SECONDS = 20
 KEPT_SECONDS = 600
 KEPT_FOR_A_GUEST = 2
-MOST_LOGIN_LINES = 1000
+MAX_LOGIN_LINES = 1000
 ERRORS: dict[str, type[GuestError]] = {"missing": Missing, "too_large": TooLarge}
 
 
@@ -43,7 +43,7 @@ class Helper:
         with suppress(OSError):  # It has ended already, and says why below.
             self.channel.sendall(shipping.helper_source())
         output = self.channel.makefile("rb")
-        if not any(output.readline(4096).endswith(GREETING) for _ in range(MOST_LOGIN_LINES)):
+        if not any(output.readline(4096).endswith(GREETING) for _ in range(MAX_LOGIN_LINES)):
             complaint = self.channel.recv_stderr(4096).decode(errors="replace").strip()
             if not complaint:
                 raise EOFError

@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from guests import helpers, lifecycle
-from guests.agent.supervisor import MOST_OUTPUT_BYTES
+from guests.agent.supervisor import MAX_OUTPUT_BYTES
 from guests.errors import GuestError, Unreachable, WakeFailed
 from guests.models import Guest, Provider, State
-from guests.waiting import Check, never, pause
+from policy.plumbing.waiting import Check, never, pause
 
 # Outside the home, where a bot that tidies up would remove the record of what has run.
 SANDBOX_FOLDER = "/var/lib/botsite"
-LONGEST_SECONDS = 86_400
+MAX_SECONDS = 86_400
 RECONNECT_SECONDS = 30
 RECONNECT_PAUSE_SECONDS = 0.2
 STOP_SECONDS = 10
@@ -88,7 +88,7 @@ def _attach(guest: Guest, job_id: str, request: Mapping[str, object], check: Che
             "run",
             check,
             failure="The command could not be started",
-            sink=lambda chunk: output.extend(chunk[: MOST_OUTPUT_BYTES - len(output)]),
+            sink=lambda chunk: output.extend(chunk[: MAX_OUTPUT_BYTES - len(output)]),
             content=None,
             folder=_folder(guest, job_id),
             **request,

@@ -23,7 +23,7 @@ from guests.models import (
     State,
     seconds_ago,
 )
-from guests.waiting import Check, never, pause
+from policy.plumbing.waiting import Check, never, pause
 
 WAKE_SECONDS = 30
 # A live host that has the order may be unpacking a large home.

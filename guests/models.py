@@ -10,8 +10,8 @@ from django.db import models
 from django.utils import timezone
 
 from guests import allow_list, keys
-from guests.encryption import EncryptedTextField
 from guests.signals import state_changed
+from policy.plumbing.encryption import EncryptedTextField
 
 SANDBOX_USER = "bot"
 SANDBOX_HOME = f"/home/{SANDBOX_USER}"

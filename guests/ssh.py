@@ -17,7 +17,7 @@ from guests import allow_list, keys
 from guests.errors import NO_COMPUTER, GuestError, PortClosed, Unreachable
 from guests.models import SANDBOX_USER, Guest, Provider
 from guests.sockets import connect_to_sandbox
-from guests.waiting import CHECK_SECONDS, Check
+from policy.plumbing.waiting import CHECK_SECONDS, Check
 
 CONNECT_SECONDS = 10
 ANSWER_SECONDS = 15

@@ -17,7 +17,7 @@ from policy.catalog import Category
 from policy.decide import Action, Effect, Tier
 from policy.matching import check_pattern
 
-MOST_MATCHED_ARGUMENTS = 16
+MAX_MATCHED_ARGUMENTS = 16
 
 
 def choices(*members: StrEnum) -> list[tuple[str, str]]:
@@ -122,8 +122,8 @@ class Rule(models.Model):
 
     def _match_faults(self) -> Iterator[tuple[str, str]]:
         match: Any = self.match
-        if not isinstance(match, dict) or len(match) > MOST_MATCHED_ARGUMENTS:
-            yield "match", f"Give an object of up to {MOST_MATCHED_ARGUMENTS} arguments and globs."
+        if not isinstance(match, dict) or len(match) > MAX_MATCHED_ARGUMENTS:
+            yield "match", f"Give an object of up to {MAX_MATCHED_ARGUMENTS} arguments and globs."
             return
         if match and not self.tool:
             yield "match", "Only a rule for a tool can match arguments."

@@ -11,7 +11,6 @@ from tests.harness.deployment import Deployment
 from tests.harness.inline import Broker, InlineBot
 from tests.harness.site import Site
 from tests.harness.standin import StandIn
-from turns.engine import dispatch
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
@@ -109,7 +108,7 @@ def talker(new_bot):
 @pytest.fixture
 def broker(monkeypatch):
     broker = Broker()
-    monkeypatch.setattr(dispatch, "publish", broker.publish)
+    monkeypatch.setattr("turns.engine.broker.publish", broker.publish)
     return broker
 
 

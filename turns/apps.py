@@ -1,3 +1,4 @@
+import pkgutil
 from importlib import import_module
 
 from django.apps import AppConfig
@@ -5,10 +6,10 @@ from django.apps import AppConfig
 # Modules that listen to signals.
 RECEIVERS = (
     "receivers",
-    "channels",
-    "colleagues",
+    "actions.channels",
+    "actions.colleagues",
     "llm.caps",
-    "notifications.outbox",
+    "events.outbox",
     "routines.changes",
 )
 
@@ -20,4 +21,6 @@ class TurnsConfig(AppConfig):
     def ready(self) -> None:
         for module in RECEIVERS:
             import_module(f"turns.{module}")
-        import_module("turns.tools.registry").load()
+        # Importing a tool's module declares its tools.
+        for tools in pkgutil.iter_modules([f"{self.path}/tools"]):
+            import_module(f"turns.tools.{tools.name}")

@@ -11,8 +11,8 @@ from django.contrib.sessions.models import Session
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from guests.waiting import release_connection
 from policy import trail
+from policy.plumbing.waiting import release_connection
 from turns.models import (
     Activity,
     Arrival,

@@ -9,10 +9,10 @@ from django.dispatch import receiver
 
 from guests import allow_list, lifecycle
 from guests.signals import egress_blocked, naming_host
-from turns import vault
-from turns.bots import stop_bots_of
-from turns.events import note_activity
+from turns.actions.bots import stop_bots_of
+from turns.events.log import note_activity
 from turns.models import Account, Bot, Turn
+from turns.secrets import vault
 
 
 @receiver(post_save, sender=User)

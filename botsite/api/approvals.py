@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.api.fields import ShortDict
-from turns.approvals import NOTE_CHARS, Choice, decide_approval
+from turns.actions.approvals import NOTE_CHARS, Choice, decide_approval
 from turns.models import Approval
 
 

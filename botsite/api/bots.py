@@ -6,7 +6,7 @@ from rest_framework import generics, serializers
 from botsite.api.base import View
 from botsite.api.fields import Owned, ShortList
 from guests.models import Provider, SshHost
-from turns.bots import create_bot, delete_bot, update_bot
+from turns.actions.bots import create_bot, delete_bot, update_bot
 from turns.models import Bot, Connector, Skill
 from turns.models.base import trimmed
 

@@ -11,9 +11,9 @@ from rest_framework.response import Response
 from botsite.api.base import View
 from botsite.api.fields import Owned
 from botsite.api.thread import KEY_HEADER, Thread, idempotency_key
-from turns.channels import create_channel, delete_channel, send_to_channel, update_channel
+from turns.actions.channels import create_channel, delete_channel, send_to_channel, update_channel
+from turns.actions.thread import MESSAGE_CHARS
 from turns.models import Bot, Channel
-from turns.thread import MESSAGE_CHARS
 
 
 class ChannelSerializer(serializers.ModelSerializer):

@@ -16,9 +16,9 @@ from botsite.downloads import download
 from guests import files, lifecycle
 from guests.errors import NO_COMPUTER
 from guests.models import Guest
-from turns.attachments import MOST_BYTES
-from turns.bots import recreate_computer, set_status
-from turns.errors import Conflict
+from turns.actions.attachments import MAX_BYTES
+from turns.actions.bots import recreate_computer, set_status
+from turns.base.errors import Conflict
 from turns.models import Bot
 
 BYTES = "application/octet-stream"
@@ -109,7 +109,7 @@ class Files(View):
         # By way of a copy, so that a failure is an error and not a file that ends early.
         with ExitStack() as on_failure:
             copy = on_failure.enter_context(TemporaryFile())
-            size = files.download(guest, where, copy, max_bytes=MOST_BYTES)
+            size = files.download(guest, where, copy, max_bytes=MAX_BYTES)
             copy.seek(0)
             on_failure.pop_all()
         return download(copy, entry.name, size)

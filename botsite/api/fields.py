@@ -5,13 +5,13 @@ from typing import Any
 from rest_framework import serializers
 
 # Above any limit of the product's own, which names itself more exactly.
-MOST_ITEMS = 1000
+MAX_ITEMS = 1000
 
 
 def _refuse_many(data: Any) -> None:
     """The framework would judge each item before it counted them, and answer for each."""
-    if isinstance(data, list | dict) and len(data) > MOST_ITEMS:
-        raise serializers.ValidationError(f"Give at most {MOST_ITEMS:,} items.")
+    if isinstance(data, list | dict) and len(data) > MAX_ITEMS:
+        raise serializers.ValidationError(f"Give at most {MAX_ITEMS:,} items.")
 
 
 class ShortList(serializers.ListField):

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.utils.json import strict_constant
 
 # Parsed, a value takes 25 times the room of its text. No body of the usual limit can reach this.
-MOST_JSON_VALUES = 2**20
+MAX_JSON_VALUES = 2**20
 
 
 class BearerAuthentication(knox.auth.TokenAuthentication):
@@ -24,8 +24,8 @@ class BearerAuthentication(knox.auth.TokenAuthentication):
 class JSONParser(parsers.JSONParser):
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
         body, encoding = stream.read(), parsers.get_encoding(parser_context or {})
-        if sum(map(body.count, b",[{")) > MOST_JSON_VALUES:
-            raise exceptions.ParseError(f"The JSON has more than {MOST_JSON_VALUES:,} values.")
+        if sum(map(body.count, b",[{")) > MAX_JSON_VALUES:
+            raise exceptions.ParseError(f"The JSON has more than {MAX_JSON_VALUES:,} values.")
         try:
             # Given bytes, `loads` follows a byte order mark.
             text = body if encoding.lower() in ("utf-8", "utf8") else body.decode(encoding)

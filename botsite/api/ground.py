@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from botsite.api.base import View
-from guests.grounding.controls import LONGEST_TARGET, Control, Controls, Grounding, Purpose
+from guests.grounding.controls import MAX_TARGET, Control, Controls, Grounding, Purpose
 from guests.grounding.pictures import BadPicture, open_png
 from guests.grounding.service import ground
 from turns.llm.errors import ModelError, OverBudget
@@ -32,7 +32,7 @@ class ControlsField(serializers.Field):
 
 
 class GroundInput(serializers.Serializer):
-    target = serializers.CharField(max_length=LONGEST_TARGET)
+    target = serializers.CharField(max_length=MAX_TARGET)
     screenshot = serializers.CharField(help_text="A PNG, in base64.")
     controls = ControlsField(default=list, allow_null=True)
     purpose = serializers.ChoiceField([purpose.value for purpose in Purpose], default="click")

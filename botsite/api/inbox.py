@@ -11,7 +11,7 @@ from botsite.api.base import View
 from botsite.api.egress import BlockedHostSerializer
 from botsite.api.thread import RowSerializer
 from guests.models import BlockedHost
-from turns.inbox import KINDS, Item, inbox_of
+from turns.actions.inbox import KINDS, Item, inbox_of
 from turns.models import Approval, Row
 
 SUBJECTS: dict[type, type[serializers.ModelSerializer]] = {

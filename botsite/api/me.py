@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.api.fields import ShortList
-from turns.accounts import notify_urls_of, update_account
+from turns.actions.accounts import notify_urls_of, update_account
 from turns.models import Account, Receiver
 from turns.notifications.delivery import send_test
 

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from botsite.api.base import View
-from turns.memory import forget, remember
+from turns.actions.memory import forget, remember
 from turns.models import Memory
 
 

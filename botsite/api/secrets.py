@@ -7,7 +7,7 @@ from botsite.api.base import View
 from botsite.api.fields import ShortList
 from turns.models import Secret
 from turns.models.secrets import SECRET_CHARS
-from turns.vault import store_secret
+from turns.secrets.vault import store_secret
 
 
 class SecretSerializer(serializers.ModelSerializer):

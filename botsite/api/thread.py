@@ -16,10 +16,10 @@ from botsite.api.base import View
 from botsite.api.fields import ShortList
 from botsite.api.framework import JSONParser
 from botsite.downloads import download
-from turns.links import public_url
+from turns.actions.thread import MESSAGE_CHARS, answer_row, send_message
+from turns.base.links import public_url
 from turns.models import Attachment, Row
 from turns.models.secrets import SECRET_CHARS
-from turns.thread import MESSAGE_CHARS, answer_row, send_message
 
 KEY_CHARS = 255
 KEY_HEADER = OpenApiParameter("Idempotency-Key", str, OpenApiParameter.HEADER)

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.downloads import download
-from turns.bots import cancel_turn
+from turns.actions.bots import cancel_turn
 from turns.models import Activity, Artifact, Call, Turn
 
 

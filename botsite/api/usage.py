@@ -10,9 +10,9 @@ from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.api.framework import JSONRenderer
+from turns.actions.spending import COUNTS, usage_csv
 from turns.llm.metering import NO_BOT
 from turns.models import Usage
-from turns.spending import COUNTS, usage_csv
 
 
 class UsageSerializer(serializers.ModelSerializer):

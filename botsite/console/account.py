@@ -14,7 +14,7 @@ from knox.models import AuthToken
 from botsite.console.links import invitation_link
 from botsite.console.pages import Visit, page, signed_in
 from botsite.users import ensure_user, invited_users, issue_token
-from turns.accounts import notify_urls_of
+from turns.actions.accounts import notify_urls_of
 from turns.models.accounts import zone_names
 
 

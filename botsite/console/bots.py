@@ -11,11 +11,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from botsite.console.pages import Visit, channel_of, page, signed_in
-from turns.bots import create_tour
-from turns.errors import Conflict
-from turns.inbox import inbox_of
+from turns.actions.bots import create_tour
+from turns.actions.inbox import inbox_of
+from turns.actions.thread import send_message
+from turns.base.errors import Conflict
 from turns.models import Bot, Row
-from turns.thread import send_message
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,13 @@ from guests.errors import GuestError, Missing
 from guests.models import State
 from policy.catalog import TOOLS, Category
 from policy.rules import suggest_match
-from turns import vault
-from turns.approvals import proposal_of
+from turns.actions.approvals import proposal_of
+from turns.base.errors import CallFailed
 from turns.context.artifacts import content_of
-from turns.errors import Conflict
-from turns.masking import mask
 from turns.models import Approval, Call
 from turns.models.approvals import ApprovalQuerySet
+from turns.secrets import vault
+from turns.secrets.masking import mask
 
 WISHES = {
     "shell": "run a command",
@@ -106,7 +106,7 @@ class Card:
     def narrower(self) -> dict[str, str] | None:
         try:
             return suggest_match(proposal_of(self.approval))
-        except Conflict:  # The tool has been taken away.
+        except CallFailed:  # The tool has been taken away.
             return None
 
 

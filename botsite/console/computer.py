@@ -14,8 +14,8 @@ from botsite.console.cards import as_text, gist_of
 from botsite.console.pages import Visit, bot_of, id_in, page, signed_in
 from guests import files, lifecycle
 from guests.errors import GuestError
+from turns.base.text import clip
 from turns.models import Call, Row, Turn
-from turns.text import clip
 
 PAGE_TURNS = 15
 PAGE_CALLS = 30

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.urls import reverse
 
-from turns.links import public_url
+from turns.base.links import public_url
 
 
 class _OneTimeTokens(PasswordResetTokenGenerator):

@@ -16,8 +16,8 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 
-from turns import attachments
-from turns.inbox import inbox_of
+from turns.actions import attachments
+from turns.actions.inbox import inbox_of
 from turns.models import Bot, Channel, Row, Turn
 
 
@@ -70,7 +70,7 @@ def page(request: Visit, template: str, **context: Any) -> HttpResponse:
         "bots": _listed_bots(request.user),
         "channels": _listed_channels(request.user),
         "has_key": bool(settings.MODEL_KEY),
-        "most_bytes": attachments.MOST_BYTES,
+        "most_bytes": attachments.MAX_BYTES,
     }
     return render(request, f"console/{template}.html", frame | context)
 

@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from botsite.console.cards import Card, cards_of
 from botsite.console.pages import Visit, bot_of, channel_of, id_in, page, signed_in
+from turns.base.text import storable
 from turns.models import CODE_KIND, Approval, Bot, Channel, Row, StopReason, Turn
 from turns.models.thread import RowQuerySet
-from turns.text import storable
 
 PAGE_ROWS = 40
 SEARCH_CHARS = 200

@@ -19,10 +19,10 @@ from botsite.operations import broker, keys, readiness
 from botsite.operations.errors import Refused
 from guests import allow_list, diagnosis
 from guests.models import Guest, GuestHost
+from turns.base.text import to_json
 from turns.llm.errors import ModelError, Unavailable
 from turns.llm.replies import Reply
 from turns.models import Artifact
-from turns.text import to_json
 
 # What each Debian package brings.
 DESKTOP_PROGRAMS = {

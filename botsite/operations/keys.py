@@ -16,7 +16,7 @@ from botsite.operations import readiness
 from botsite.operations.errors import Refused
 from botsite.settings import environment as env
 from botsite.settings.home import VAULT_KEYS_FILE
-from guests.encryption import EncryptedTextField, decrypt
+from policy.plumbing.encryption import EncryptedTextField, decrypt
 
 
 def as_stored(field: Field) -> Any:

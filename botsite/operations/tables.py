@@ -17,7 +17,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Field, FileField, Model
 
 from botsite.operations.keys import as_stored
-from guests.encryption import EncryptedTextField
+from policy.plumbing.encryption import EncryptedTextField
 
 BATCH_ROWS = 200
 # Not Django's atomic: on SQLite that takes the write lock, and would hold up every turn.

@@ -14,7 +14,7 @@ from django.core.exceptions import ImproperlyConfigured
 from botsite.settings import environment as env
 from botsite.settings.product import LEASE_SECONDS
 
-LONGEST_SOCKET_PATH = 107
+MAX_SOCKET_PATH = 107
 
 
 def database(home: Path) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def database(home: Path) -> dict[str, Any]:
 def redis_socket(home: Path) -> Path:
     """Return where the private Redis listens, when REDIS_URL names no other."""
     path = home / "run" / "redis.sock"
-    if len(bytes(path)) <= LONGEST_SOCKET_PATH:
+    if len(bytes(path)) <= MAX_SOCKET_PATH:
         return path
     folder = f"botsite-{os.geteuid()}-{hashlib.sha256(bytes(home)).hexdigest()[:12]}"
     return Path(tempfile.gettempdir(), folder, path.name)

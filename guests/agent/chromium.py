@@ -24,7 +24,7 @@ BLANK = "about:blank"
 PROFILE = ".config/browser"
 DOWNLOADS = "Downloads"
 LOCK = "/run/guest/browser.lock"
-LEAST_FREE_BYTES = 2**20
+MIN_FREE_BYTES = 2**20
 
 SWITCHED_OFF = (
     "AutofillServerCommunication",
@@ -86,7 +86,7 @@ def proxy_flags() -> list[str]:
 
 def start(url: str) -> None:
     profile = Path.home() / PROFILE
-    if shutil.disk_usage(Path.home()).free < LEAST_FREE_BYTES:
+    if shutil.disk_usage(Path.home()).free < MIN_FREE_BYTES:
         sys.exit("The disk is full. Delete some files, and try again.")
     (Path.home() / DOWNLOADS).mkdir(exist_ok=True)
     # Chromium keeps session cookies only if it is set to restore its tabs. Those are not wanted:

@@ -20,8 +20,8 @@ from guests.agent import chromium
 Json = dict[str, Any]
 
 COUNTER = Path("/var/lib/botsite/browser-references")
-MOST_REFERENCES = 60_000
-MOST_NEWS = 30
+MAX_REFERENCES = 60_000
+MAX_NEWS = 30
 MESSAGE_BYTES = 64 * 2**20
 # With no network interface, Chromium would tell every page that it is offline.
 ONLINE = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1}
@@ -45,7 +45,7 @@ class References:
                 self.numbers[element], self.elements[self.last] = self.last, element
             self.numbers.move_to_end(element)
         numbers = [self.numbers[element] for element in elements]
-        while len(self.numbers) > MOST_REFERENCES:
+        while len(self.numbers) > MAX_REFERENCES:
             del self.elements[self.numbers.popitem(last=False)[1]]
         COUNTER.touch()
         with COUNTER.open("r+") as file:  # In place, which works on a full disk too.
@@ -59,7 +59,7 @@ class Keeper:
         self.references = References()
         self.dialogs: dict[str, Json] = {}
         self.downloads: dict[str, str] = {}
-        self.news: deque[str] = deque(maxlen=MOST_NEWS)
+        self.news: deque[str] = deque(maxlen=MAX_NEWS)
         # For each call in progress, how it answers a dialog. Between calls a person may do that.
         self.answers: dict[object, tuple[bool, str | None]] = {}
         pages: Json = {"autoAttach": True, "flatten": True, "filter": [{"type": "page"}]}

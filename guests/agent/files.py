@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from guests.agent.frames import CHUNK_BYTES, Refusal, Wire
 
-MOST_ENTRIES = 50_000
+MAX_ENTRIES = 50_000
 
 
 def read(wire: Wire, path: str, max_bytes: int) -> dict[str, Any]:
@@ -59,8 +59,8 @@ def listing(wire: Wire, path: str) -> dict[str, Any]:
     entries: list[dict[str, Any]] = []
     with os.scandir(_resolve(path)) as children:
         for child in children:
-            if len(entries) == MOST_ENTRIES:
-                raise Refusal(f"it holds more than {MOST_ENTRIES:,} entries", "too_large")
+            if len(entries) == MAX_ENTRIES:
+                raise Refusal(f"it holds more than {MAX_ENTRIES:,} entries", "too_large")
             with suppress(FileNotFoundError):  # Removed meanwhile.
                 status = child.stat(follow_symlinks=os.access(child, os.F_OK))
                 entries.append(_entry(child.name, status))

@@ -14,7 +14,7 @@ from typing import Any
 # Ends whatever a login script printed.
 GREETING = b"botsite helper\n"
 CHUNK_BYTES = 256 * 1024
-MOST_FRAME_BYTES = 32 * 1024 * 1024
+MAX_FRAME_BYTES = 32 * 1024 * 1024
 HEADER = struct.Struct("!?I")
 
 
@@ -45,7 +45,7 @@ class Wire:
         """Give each data frame to `sink`, and return the message that follows them."""
         while True:
             is_message, size = HEADER.unpack(self._read_exactly(HEADER.size))
-            if size > MOST_FRAME_BYTES:
+            if size > MAX_FRAME_BYTES:
                 raise Garbled
             payload = self._read_exactly(size)
             if is_message:

@@ -20,7 +20,7 @@ from guests.agent.frames import CHUNK_BYTES, Wire
 HEARTBEAT_SECONDS = 1
 MEMORY_FOLDER = "/dev/shm"
 TIDY_SECONDS = 60
-KEPT_OUTPUT_BYTES = 2 * supervisor.MOST_OUTPUT_BYTES
+KEPT_OUTPUT_BYTES = 2 * supervisor.MAX_OUTPUT_BYTES
 KEPT_JOB_SECONDS = 7 * 24 * 3600
 
 

@@ -17,8 +17,8 @@ from typing import Any
 
 from guests.agent.processes import children, reap
 
-MOST_OUTPUT_BYTES = 64 * 1024 * 1024
-MOST_ARGUMENT_BYTES = 100_000
+MAX_OUTPUT_BYTES = 64 * 1024 * 1024
+MAX_ARGUMENT_BYTES = 100_000
 PIPE_BYTES = 1024 * 1024
 POLL_SECONDS = 0.05
 # A descendant that became another user cannot be killed, and must not hold the job for ever.
@@ -40,7 +40,7 @@ class Output:
         written = 0
         if not self.cut:
             with suppress(OSError):  # The disk is full.
-                written = os.write(self.file, chunk[: MOST_OUTPUT_BYTES - self.size])
+                written = os.write(self.file, chunk[: MAX_OUTPUT_BYTES - self.size])
         self.size += written
         self.cut |= written < len(chunk)
         return bool(chunk)
@@ -102,7 +102,7 @@ def _spawn(job: Path, command: str, env: dict[str, str], output: int) -> subproc
     # Started over SSH, bash would read ~/.bashrc although it is not interactive.
     shell = [bash, "--norc"] if bash else ["/bin/sh"]
     arguments = ["-c", command]
-    if len(command.encode()) > MOST_ARGUMENT_BYTES:
+    if len(command.encode()) > MAX_ARGUMENT_BYTES:
         (job / "script").write_bytes(command.encode())
         arguments = [str(job / "script")]
     home = str(Path.home())

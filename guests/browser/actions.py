@@ -20,7 +20,7 @@ from guests.errors import GuestError
 
 NAVIGATE_SECONDS = 25
 CLOSE_SECONDS = 5
-MOST_OPTIONS_SHOWN = 50
+MAX_OPTIONS_SHOWN = 50
 KEY_NAMES = {
     "ctrl": "Control",
     "esc": "Escape",
@@ -164,9 +164,7 @@ async def select(keeper: Keeper, ref: str, text: str) -> str:
                     raise GuestError("That option is disabled, so nothing was done.")
                 await menu.select_option(index=index)
                 return f"Selected {labels[index]}."
-        raise GuestError(
-            f"It has no such option. It has: {', '.join(labels[:MOST_OPTIONS_SHOWN])}."
-        )
+        raise GuestError(f"It has no such option. It has: {', '.join(labels[:MAX_OPTIONS_SHOWN])}.")
 
 
 async def press(keeper: Keeper, text: str, ref: str | None = None) -> str:

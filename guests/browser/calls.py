@@ -10,7 +10,7 @@ from playwright.async_api import Error
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 from pydantic import ValidationError
 
-from guests import desktop, loop
+from guests import desktop
 from guests.agent.chromium import BLANK
 from guests.browser import actions, references, snapshots
 from guests.browser.addresses import origin
@@ -21,7 +21,8 @@ from guests.browser.settling import loaded, unfinished_downloads
 from guests.desktop import control
 from guests.errors import GuestError
 from guests.models import Guest
-from guests.waiting import Check, release_connection
+from policy.plumbing import loop
+from policy.plumbing.waiting import Check, release_connection
 
 Action = Callable[[Keeper], Awaitable[str]]
 

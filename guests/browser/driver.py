@@ -26,7 +26,7 @@ from guests.browser.keeper import Keeper, Tab, tunnel
 from guests.errors import GuestError
 
 ANSWER_SECONDS = 10
-MOST_MESSAGE_BYTES = 128 * 2**20
+MAX_MESSAGE_BYTES = 128 * 2**20
 # The keeper sees to these. Playwright would also take a download's id for a path on the worker.
 KEEPERS_EVENTS = ("Page.javascriptDialog", "Browser.download")
 
@@ -97,7 +97,7 @@ async def _devtools(keeper: Keeper) -> AsyncIterator[ClientConnection]:
             f"ws://127.0.0.1{path}",
             sock=await tunnel(keeper.guest, DEVTOOLS_PORT),
             compression=None,
-            max_size=MOST_MESSAGE_BYTES,
+            max_size=MAX_MESSAGE_BYTES,
             ping_interval=None,
             close_timeout=1,
         )

@@ -13,12 +13,12 @@ from pydantic import BaseModel, ValidationError
 
 from guests import shipping, ssh
 from guests.agent.chromium import KEEPER_PORT, START_SECONDS
-from guests.desktop.agent import MOST_REPLY_BYTES, Failure, Reply
+from guests.desktop.agent import MAX_REPLY_BYTES, Failure, Reply
 from guests.errors import GuestError, PortClosed
 from guests.helpers import patiently
 from guests.host.streams import splice
 from guests.models import Guest
-from guests.waiting import Check
+from policy.plumbing.waiting import Check
 
 T = TypeVar("T")
 
@@ -78,7 +78,7 @@ class Keeper:
 @asynccontextmanager
 async def keeper_of(guest: Guest) -> AsyncIterator[Keeper]:
     stream = await tunnel(guest, KEEPER_PORT)
-    reader, writer = await asyncio.open_connection(sock=stream, limit=MOST_REPLY_BYTES)
+    reader, writer = await asyncio.open_connection(sock=stream, limit=MAX_REPLY_BYTES)
     with closing(writer):
         yield Keeper(guest, reader, writer)
 

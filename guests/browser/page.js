@@ -1,6 +1,6 @@
 // What a document remembers between calls: the elements that were in a snapshot, and its passwords.
 async ([request, ...args]) => {
-  const LONGEST_LOOK = 300;
+  const MAX_LOOK = 300;
   const ROW = "tr, li, [role=row], [role=listitem]";
   const CLOCK = /\d+(:\d\d)+|\d+ ?(s|secs?|seconds?)\b/g;
 
@@ -45,7 +45,7 @@ async ([request, ...args]) => {
     if (!element) return "";
     if (!texts.has(element)) {
       const text = element.textContent.replace(/\s+/g, " ");
-      texts.set(element, text.length > LONGEST_LOOK ? "" : text.replace(CLOCK, ""));
+      texts.set(element, text.length > MAX_LOOK ? "" : text.replace(CLOCK, ""));
     }
     return texts.get(element);
   }

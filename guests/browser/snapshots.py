@@ -11,11 +11,11 @@ from guests.browser import references
 from guests.browser.keeper import Keeper
 from guests.errors import GuestError
 
-MOST_ELEMENTS = 20_000
+MAX_ELEMENTS = 20_000
 SNAPSHOT_SECONDS = 20
 HIDDEN = "[hidden]"
 # A shorter password would match inside ordinary words.
-SHORTEST_PART = 3
+MIN_PART = 3
 FIELDS = ("textbox", "searchbox", "combobox", "spinbutton")
 STATES = ("checked", "disabled", "expanded", "active", "invalid", "level", "pressed", "selected")
 
@@ -26,9 +26,9 @@ async def take(keeper: Keeper, page: Page) -> str:
     counts = await references.in_frames(
         page.frames, lambda frame: frame.evaluate(references.SCRIPT, ["survey"])
     )
-    if (count := sum(n for n in counts.values() if isinstance(n, int))) > MOST_ELEMENTS:
+    if (count := sum(n for n in counts.values() if isinstance(n, int))) > MAX_ELEMENTS:
         raise GuestError(
-            f"The page has {count:,} elements, and a snapshot takes at most {MOST_ELEMENTS:,}. "
+            f"The page has {count:,} elements, and a snapshot takes at most {MAX_ELEMENTS:,}. "
             "Open a smaller page, or use web_fetch, the shell or a screenshot."
         )
     tree = await page.aria_snapshot_json(mode="ai", timeout=SNAPSHOT_SECONDS * 1000)
@@ -86,7 +86,7 @@ class Writer:
     def _hide(self, text: str, *, parts: bool) -> str:
         text = _one_line(text)
         for password in self._longest_first:
-            if text == password or (parts and len(password) >= SHORTEST_PART):
+            if text == password or (parts and len(password) >= MIN_PART):
                 text = text.replace(password, HIDDEN)
         return text
 

@@ -7,7 +7,7 @@ from guests.desktop.targets import Finder
 from guests.grounding.controls import Purpose
 from guests.grounding.vision import Ask
 from guests.models import Guest
-from guests.waiting import Check
+from policy.plumbing.waiting import Check
 
 
 @dataclass(frozen=True)

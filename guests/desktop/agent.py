@@ -14,11 +14,11 @@ from guests.errors import GuestError, PortClosed
 from guests.grounding.pictures import BadPicture, open_png
 from guests.helpers import patiently
 from guests.models import Guest
-from guests.waiting import Check, never, pause, release_connection
+from policy.plumbing.waiting import Check, never, pause, release_connection
 
 T = TypeVar("T")
 
-MOST_REPLY_BYTES = 16 * 2**20
+MAX_REPLY_BYTES = 16 * 2**20
 NO_DESKTOP = "This computer has no desktop."
 
 
@@ -77,7 +77,7 @@ def ask(guest: Guest, check: Check, action: str, returns: type[T], **arguments: 
 
 def _receive(channel: paramiko.Channel, check: Check) -> bytes:
     reply, deadline = bytearray(), time.monotonic() + REQUEST_SECONDS + 1
-    while time.monotonic() < deadline and len(reply) < MOST_REPLY_BYTES:
+    while time.monotonic() < deadline and len(reply) < MAX_REPLY_BYTES:
         if not (data := ssh.receive(channel, 2**20, REQUEST_SECONDS + 1, check)):
             break
         reply += data

@@ -15,10 +15,10 @@ from guests.grounding.pictures import open_png
 from guests.grounding.things import Thing
 from guests.grounding.vision import Ask
 from guests.models import Guest
-from guests.waiting import Check
+from policy.plumbing.waiting import Check
 
 # Each costs the page a round trip.
-MOST_HIT_TESTS = 60
+MAX_HIT_TESTS = 60
 # Among so few, a control whose middle is covered is tried at its edges too.
 FEW_RIVALS = 6
 # The side of the box that stands for a control which can be reached at one point only.
@@ -103,7 +103,7 @@ class Finder:
             match = matcher.match(target, self.tree.controls, purpose)
             probes = [probe for thing in match.rivals if (probe := probe_of(thing))]
             untried = [probe for probe in probes if probe.control not in tried]
-            if len(tried) + len(untried) > MOST_HIT_TESTS:
+            if len(tried) + len(untried) > MAX_HIT_TESTS:
                 return match if len(match.targets) > 1 else matcher.Match()
             tried.update(probe.control for probe in untried)
             if not untried or not self.mark_covered(untried):

@@ -8,7 +8,7 @@ from collections.abc import Generator
 from guests.errors import GuestError
 
 VERSIONS = b"RFB 003.003\n", b"RFB 003.007\n", b"RFB 003.008\n"
-MOST_MESSAGE_BYTES = 2 * 2**20
+MAX_MESSAGE_BYTES = 2 * 2**20
 
 PIXEL_FORMAT, ENCODINGS, UPDATE_REQUEST, KEY, POINTER, CLIPBOARD = 0, 2, 3, 4, 5, 6
 CONTINUOUS_UPDATES, FENCE, RESIZE, EXTENDED_KEY = 150, 248, 251, 255
@@ -104,7 +104,7 @@ class Gate:
             if message[0] not in HEADER_BYTES:
                 raise Garbled
             message += yield HEADER_BYTES[message[0]] - 1
-            if body_bytes(message) > MOST_MESSAGE_BYTES:
+            if body_bytes(message) > MAX_MESSAGE_BYTES:
                 raise Garbled
             message += yield body_bytes(message)
             self.complete.append((message, is_input(message)))

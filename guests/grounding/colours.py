@@ -18,7 +18,7 @@ HUES = {
     "pink": (300, 355),
 }
 # Enough for a link's thin letters, and more than a focus ring or a neighbour's edge.
-LEAST_SHARE = 0.08
+MIN_SHARE = 0.08
 
 
 def has_colour(screen: Image.Image, box: Box, colour: str) -> bool:
@@ -32,4 +32,4 @@ def has_colour(screen: Image.Image, box: Box, colour: str) -> bool:
         saturation > 70 and value > 70 and (hue * 360 / 255 - low) % 360 <= high - low
         for hue, saturation, value in zip(pixels[::3], pixels[1::3], pixels[2::3], strict=True)
     )
-    return count > LEAST_SHARE * patch.width * patch.height
+    return count > MIN_SHARE * patch.width * patch.height

@@ -12,8 +12,8 @@ Text = Annotated[str, Field(max_length=1000)]
 # OpenAPI 3.0 has no null type.
 MaybeInt = Annotated[int | None, WithJsonSchema({"type": "integer", "nullable": True})]
 
-MOST_CONTROLS = 10_000
-LONGEST_TARGET = 1000
+MAX_CONTROLS = 10_000
+MAX_TARGET = 1000
 
 
 class Purpose(StrEnum):
@@ -54,7 +54,7 @@ def _parents_come_first(controls: list[Control]) -> list[Control]:
 
 
 Controls = Annotated[
-    list[Control], Field(max_length=MOST_CONTROLS), AfterValidator(_parents_come_first)
+    list[Control], Field(max_length=MAX_CONTROLS), AfterValidator(_parents_come_first)
 ]
 
 

@@ -9,7 +9,7 @@ from guests.grounding.vocabulary import CHOICES, FIELDS, ITEMS, kinds
 from guests.grounding.words import INFERRED, PART, Name, words_of
 
 # Where nothing repeats, only a block this small shows that its text is about its control.
-MOST_PARTS = 4
+MAX_PARTS = 4
 LABEL_GAP_PIXELS = 40
 WHOLE_SCREENS = kinds("page window main")
 
@@ -72,7 +72,7 @@ def units_of(
             return
         if not has_text and any(text is not control for text in texts(unit)):
             has_text = True
-            if unit.kind == "line" or len(unit.children) <= MOST_PARTS:
+            if unit.kind == "line" or len(unit.children) <= MAX_PARTS:
                 yield unit
                 continue
         repeats = unit.parent and twins[unit.parent, control.likeness] > 1

@@ -20,7 +20,7 @@ Costs = dict[Thing, float]
 
 # Between the cells of a row: "the row where Status is Failed and Owner is Ana".
 JOINING = {"is", "and", "has", "number", "no", "id"}
-LONGEST_TEXT_WORDS = 12
+MAX_TEXT_WORDS = 12
 
 
 class Index:
@@ -95,7 +95,7 @@ def name_cost(thing: Thing, phrase: Phrase) -> float | None:
         # "the last page button" is not the last of "First page" and "Next page".
         own = {word for name in thing.names[:1] for word in name.words}
         return None if thing.is_control and own & english.DIRECTIONS - set(said) else cost
-    is_prose = thing.is_text and len(thing.names[0].words) > LONGEST_TEXT_WORDS
+    is_prose = thing.is_text and len(thing.names[0].words) > MAX_TEXT_WORDS
     return None if is_prose and not phrase.kinds and len(said) < 3 else cost
 
 

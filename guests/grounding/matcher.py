@@ -12,7 +12,7 @@ from guests.grounding.readings import UNSEEN, Reader, Reading, Tokens, TooInvolv
 from guests.grounding.things import Entry, Thing
 from guests.grounding.words import PART, Token, Words, tokens_of
 
-LONGEST_SENTENCE_WORDS = 32
+MAX_SENTENCE_WORDS = 32
 BROWSER_WORDS = {"browser", "chromium", "chrome", "toolbar"}
 CLICKABLE = english.CONTROLS | english.TEXTS | {"icon", "item"}
 
@@ -29,7 +29,7 @@ class Match:
 
 def match(sentence: str, controls: list[Control], purpose: Purpose = Purpose.CLICK) -> Match:
     tokens = tokens_of(sentence)
-    if not 0 < len(tokens) <= LONGEST_SENTENCE_WORDS:
+    if not 0 < len(tokens) <= MAX_SENTENCE_WORDS:
         return Match()
     speaks_of_browser = any(token.word in BROWSER_WORDS for token in tokens)
     reader = Reader(Index(outline(controls), speaks_of_browser=speaks_of_browser))

@@ -42,7 +42,7 @@ def starts(tokens: Tokens, table: dict[Words, T]) -> Iterator[tuple[T, Tokens]]:
     """Each entry of a table that the tokens start with, and the tokens after it."""
     said: Words = ()
     for index, token in enumerate(tokens):
-        if token.is_literal or len(said) == english.LONGEST_PHRASE:
+        if token.is_literal or len(said) == english.MAX_PHRASE:
             return
         if token.word != "the":
             said += (token.word,)
@@ -51,7 +51,7 @@ def starts(tokens: Tokens, table: dict[Words, T]) -> Iterator[tuple[T, Tokens]]:
 
 
 def ending_roles(tokens: Tokens) -> Iterator[tuple[Kinds, Tokens]]:
-    for length in range(1, min(len(tokens), english.LONGEST_PHRASE) + 1):
+    for length in range(1, min(len(tokens), english.MAX_PHRASE) + 1):
         end = tokens[-length:]
         kinds = english.ROLES.get(tuple(token.word for token in end))
         if kinds and not any(token.is_quoted for token in end):

@@ -5,7 +5,7 @@ import io
 from PIL import Image
 
 # An 8K screen.
-MOST_PIXELS = 7680 * 4320
+MAX_PIXELS = 7680 * 4320
 
 
 class BadPicture(Exception):
@@ -13,10 +13,10 @@ class BadPicture(Exception):
 
 
 def open_png(png: bytes) -> Image.Image:
-    too_large = BadPicture(f"The picture has more than {MOST_PIXELS:,} pixels.")
+    too_large = BadPicture(f"The picture has more than {MAX_PIXELS:,} pixels.")
     try:
         picture = Image.open(io.BytesIO(png), formats=["PNG"])
-        if picture.width * picture.height > MOST_PIXELS:
+        if picture.width * picture.height > MAX_PIXELS:
             raise too_large
         picture.load()
     except Image.DecompressionBombError:

@@ -23,9 +23,9 @@ Filter = Callable[[Thing], bool]
 
 # Two names with nothing between them, as in "the Shipping Edit button".
 COMPOUND = 1.25
-MOST_READINGS = 24
+MAX_READINGS = 24
 # How many things may be weighed for one sentence, which bounds the time that it takes.
-MOST_EFFORT = 150_000
+MAX_EFFORT = 150_000
 # Among looks, something that only the vision model can judge.
 UNSEEN = "unseen"
 
@@ -110,7 +110,7 @@ class Reader:
 
     def weigh(self, count: int) -> None:
         self.effort += count + 10
-        if self.effort > MOST_EFFORT:
+        if self.effort > MAX_EFFORT:
             raise TooInvolved
 
     def _read(self, tokens: Tokens) -> list[Reading]:
@@ -126,7 +126,7 @@ class Reader:
         for reading in sorted((r for r in found if r.costs), key=lambda r: min(r.costs.values())):
             if reading not in distinct:
                 distinct.append(reading)
-        return distinct[:MOST_READINGS]
+        return distinct[:MAX_READINGS]
 
     def _simple(self, tokens: Tokens) -> list[Reading]:
         readings = (Reading(self.index.fitting(phrase), phrase) for phrase in phrases(tokens))

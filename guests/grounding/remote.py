@@ -6,12 +6,12 @@ from urllib.parse import urlsplit
 import httpx2
 from django.conf import settings
 
-from guests import loop
 from guests.agent.desktop.boxes import Box
 from guests.errors import GuestError
 from guests.grounding.controls import Control, Grounding, Purpose
 from guests.grounding.pictures import open_png
-from guests.waiting import Check
+from policy.plumbing import loop
+from policy.plumbing.waiting import Check
 
 # Time for three inference calls.
 REPLY_SECONDS = 120

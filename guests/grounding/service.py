@@ -12,7 +12,7 @@ from guests.grounding.controls import Control, Grounding, Purpose
 from guests.grounding.readings import UNSEEN
 from guests.grounding.vocabulary import COLOURS
 
-MOST_LISTED = 12
+MAX_LISTED = 12
 
 
 def ground(
@@ -39,14 +39,14 @@ def conclude(
     if settled := from_tree(match, screen):
         return settled
     result = vision.look(target, screen(), ask)
-    if not result.found and (seen := matcher.in_view(controls, target, MOST_LISTED)):
+    if not result.found and (seen := matcher.in_view(controls, target, MAX_LISTED)):
         result.reason += f" In view: {'; '.join(seen)}."
     return result
 
 
 def from_tree(match: matcher.Match, screen: Callable[[], Image.Image]) -> Grounding | None:
     if len(match.targets) > 1 and not match.looks:
-        listed = [matcher.describe(thing) for thing in match.targets[:MOST_LISTED]]
+        listed = [matcher.describe(thing) for thing in match.targets[:MAX_LISTED]]
         return refusal(
             f"{len(match.targets)} controls fit: {'; '.join(listed)}. "
             "Say which, by its section, row, order or position."

@@ -19,8 +19,8 @@ Ask = Callable[[str, bytes, str], str]
 PROMPT = Template(Path(__file__).with_name("vision.txt").read_text())
 
 # The API shrinks a picture past these limits without saying so, which would shift the answer.
-LONGEST_SIDE_PIXELS, MOST_TILES, TILE_PIXELS = 2576, 4784, 28
-MOST_BYTES = 3_500_000
+MAX_SIDE_PIXELS, MAX_TILES, TILE_PIXELS = 2576, 4784, 28
+MAX_BYTES = 3_500_000
 ENLARGEMENT = 2
 # The halves overlap, so that a control on the seam is whole in one of them.
 HALF = 0.58
@@ -103,10 +103,10 @@ def part_in_words(region: Box, screen: Image.Image) -> str:
 
 
 def fitted(region: Box, scale: float) -> tuple[int, int]:
-    scale = min(scale, LONGEST_SIDE_PIXELS / max(region.width, region.height))
+    scale = min(scale, MAX_SIDE_PIXELS / max(region.width, region.height))
     while True:
         width, height = (max(int(side * scale), 1) for side in (region.width, region.height))
-        if math.ceil(width / TILE_PIXELS) * math.ceil(height / TILE_PIXELS) <= MOST_TILES:
+        if math.ceil(width / TILE_PIXELS) * math.ceil(height / TILE_PIXELS) <= MAX_TILES:
             return width, height
         scale *= 0.99
 
@@ -114,7 +114,7 @@ def fitted(region: Box, scale: float) -> tuple[int, int]:
 def encode(picture: Image.Image) -> tuple[bytes, str]:
     file = io.BytesIO()
     picture.save(file, "PNG", compress_level=3)
-    if file.tell() <= MOST_BYTES:
+    if file.tell() <= MAX_BYTES:
         return file.getvalue(), "image/png"
     file = io.BytesIO()
     picture.save(file, "JPEG", quality=80)

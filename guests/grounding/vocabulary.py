@@ -155,7 +155,7 @@ ROLES: dict[Words, Kinds] = table({
     "main content, main area, main content area, content area, main section, main region":
         kinds("main"),
 })  # fmt: skip
-LONGEST_PHRASE = 4
+MAX_PHRASE = 4
 
 # Between a role and a name: "the button labelled Save", "the field for the city".
 NAMING = table({

@@ -12,12 +12,12 @@ from django.db import DatabaseError, connection
 from guests import allow_list, egress
 from guests.host.streams import BUFFER_BYTES, splice
 from guests.models import Guest
-from guests.waiting import release_connection
 from policy.addresses import AddressRefused, UnknownHost
+from policy.plumbing.waiting import release_connection
 
 HEAD_SECONDS = 30
 CONNECT_SECONDS = 15
-MOST_HEAD_BYTES = 64 * 1024
+MAX_HEAD_BYTES = 64 * 1024
 END_OF_HEAD = b"\r\n\r\n"
 REPLACED_HEADERS = ("host:", "connection:", "keep-alive:", "proxy-")
 
@@ -81,7 +81,7 @@ def _read_head(client: socket.socket) -> tuple[bytes, bytes]:
     data = b""
     while END_OF_HEAD not in data:
         chunk = client.recv(BUFFER_BYTES)
-        if not chunk or len(data) > MOST_HEAD_BYTES:
+        if not chunk or len(data) > MAX_HEAD_BYTES:
             raise Refused(HTTPStatus.BAD_REQUEST, "The request's headers are cut off or too long.")
         data += chunk
     head, _, rest = data.partition(END_OF_HEAD)

@@ -9,7 +9,7 @@ from guests.errors import GuestError
 from guests.host.streams import Server, splice
 from guests.sockets import connect_to_sandbox
 
-MOST_CONNECTIONS = 4096
+MAX_CONNECTIONS = 4096
 NAME_BYTES = 16
 NAME_SECONDS = 10
 
@@ -22,7 +22,7 @@ def start(address: str) -> str:
         listener = socket.create_server((name.strip("[]"), port or 0), family=family)
     except (OSError, ValueError) as error:
         raise GuestError(f"BOTSITE_GUEST_HOST_ADDRESS cannot be listened on: {error}.") from error
-    Server(listener, _serve, MOST_CONNECTIONS)
+    Server(listener, _serve, MAX_CONNECTIONS)
     return f"{name}:{listener.getsockname()[1]}"
 
 

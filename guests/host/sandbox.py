@@ -22,7 +22,7 @@ from guests.sockets import ssh_socket_path
 
 START_SECONDS = 25
 STOP_SECONDS = 5
-MOST_PROXY_CONNECTIONS = 256
+MAX_PROXY_CONNECTIONS = 256
 RUNTIME_MB = 128
 PACKAGES = {
     "bubblewrap": "bwrap",
@@ -81,7 +81,7 @@ class Sandbox:
         cleanup.enter_context(self._process)
         cleanup.callback(self._end)
         serve = partial(proxy.serve, guest.id)
-        cleanup.callback(Server(self._wait_until_ready(), serve, MOST_PROXY_CONNECTIONS).close)
+        cleanup.callback(Server(self._wait_until_ready(), serve, MAX_PROXY_CONNECTIONS).close)
 
     def _wait_until_ready(self) -> socket.socket:
         """Its first process reports by handing over the port on which it expects its proxy."""

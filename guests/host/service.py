@@ -26,7 +26,7 @@ from guests.host import relay
 from guests.host.sandbox import STOP_SECONDS
 from guests.host.warden import RETRY_SECONDS, Warden
 from guests.models import DiscardedDisk, Guest, GuestHost, Provider, State
-from guests.waiting import release_connection
+from policy.plumbing.waiting import release_connection
 
 logger = logging.getLogger(__name__)
 

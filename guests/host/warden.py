@@ -13,7 +13,7 @@ from guests.host.disk import Disk
 from guests.host.quota import LOOK_SECONDS, Quota
 from guests.host.sandbox import Sandbox
 from guests.models import DiscardedDisk, Guest, Provider, State
-from guests.waiting import pause, release_connection
+from policy.plumbing.waiting import pause, release_connection
 
 logger = logging.getLogger(__name__)
 

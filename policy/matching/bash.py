@@ -15,9 +15,9 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser, Point
 
 BASH = Language(tree_sitter_bash.language())
-MOST_SCRIPT_BYTES = 128 * 1024
+MAX_SCRIPT_BYTES = 128 * 1024
 # The grammar's memory grows with the square of a pipeline's length: 120 MB at this many.
-MOST_PIPES = 3000
+MAX_PIPES = 3000
 
 COMMANDS = {"command", "declaration_command", "unset_command", "test_command"}
 QUOTED = {"raw_string", "ansi_c_string", "string_content", "heredoc_body", "comment"}
@@ -48,7 +48,7 @@ class TooComplex(Exception):
 class Script:
     def __init__(self, text: str, cpu_deadline: float) -> None:
         self.source = text.encode(errors="replace")
-        if len(self.source) > MOST_SCRIPT_BYTES or text.count("|") > MOST_PIPES or "\0" in text:
+        if len(self.source) > MAX_SCRIPT_BYTES or text.count("|") > MAX_PIPES or "\0" in text:
             raise TooComplex
         self.root = _parse(self.source, cpu_deadline)
         self.nodes = list(_walk(self.root))

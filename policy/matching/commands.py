@@ -25,7 +25,7 @@ ASSIGNMENT = re.compile(r"\w+\+?=")
 OPERATOR = re.compile(r"[|;&<>]")
 # Wrappers and nested scripts multiply the text to be searched. Past this it counts as unreadable.
 SEARCHED_CHARS = 1_000_000
-MOST_CPU_SECONDS = 1
+MAX_CPU_SECONDS = 1
 
 
 class Command:
@@ -36,7 +36,7 @@ class Command:
     def plain_commands(self) -> list[list[str]]:
         """The words of each simple command as written, or nothing if no pattern can cover this."""
         try:
-            return Script(self.text, time.thread_time() + MOST_CPU_SECONDS).plain_commands()
+            return Script(self.text, time.thread_time() + MAX_CPU_SECONDS).plain_commands()
         except TooComplex:
             return []
 
@@ -96,7 +96,7 @@ def _squeeze(text: str) -> str:
 
 def _readings(text: str) -> Iterator[str]:
     pending, seen = [text], {text}
-    cpu_deadline = time.thread_time() + MOST_CPU_SECONDS
+    cpu_deadline = time.thread_time() + MAX_CPU_SECONDS
     while pending:
         script = Script(pending.pop(), cpu_deadline)
         for written in script.possible_commands():

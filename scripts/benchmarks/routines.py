@@ -41,7 +41,7 @@ def join(deployment: Deployment) -> None:
 
 def make_bots(count: int) -> list[Any]:
     from botsite.users import ensure_user
-    from turns.bots import create_bot
+    from turns.actions.bots import create_bot
 
     owners = [ensure_user(f"owner{number}") for number in range(0, count, BOTS_FOR_AN_OWNER)]
     return [

@@ -14,18 +14,18 @@ from botsite.users import ensure_user, issue_token
 from guests.models import BlockedHost, SshHost
 from policy.models import Decision
 from policy.rules import create_rule
-from turns import attachments
-from turns.bots import create_bot
-from turns.channels import create_channel, send_to_channel
+from turns.actions import attachments
+from turns.actions.bots import create_bot
+from turns.actions.channels import create_channel, send_to_channel
+from turns.actions.memory import remember
+from turns.actions.thread import add_row, send_message
 from turns.context import artifacts
-from turns.events import note_activity
-from turns.memory import remember
+from turns.events.log import note_activity
 from turns.models import Approval, Call, Connector, Row, Turn, Usage
 from turns.routines.changes import create_routine
 from turns.routines.runs import run_now
+from turns.secrets.vault import store_secret
 from turns.skills.changes import create_skill
-from turns.thread import add_row, send_message
-from turns.vault import store_secret
 
 
 def skill_named(name):

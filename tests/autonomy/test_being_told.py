@@ -11,9 +11,9 @@ from tests.autonomy.steps import at_once
 from tests.harness.site import Site
 from tests.harness.standin import Reply, call, say
 from tests.harness.waiting import until
-from turns.approvals import decide_approval
-from turns.bots import cancel_turn
-from turns.channels import create_channel, send_to_channel
+from turns.actions.approvals import decide_approval
+from turns.actions.bots import cancel_turn
+from turns.actions.channels import create_channel, send_to_channel
 from turns.models import Notification
 from turns.notifications import delivery, services
 from turns.routines.changes import create_routine
@@ -115,7 +115,7 @@ def test_a_failed_delivery_is_retried_ever_later_until_it_works(receiver, inline
 
 
 def test_a_dead_receiver_is_given_up_in_the_end(receiver, inline, clock, monkeypatch):
-    monkeypatch.setattr(delivery, "MOST_ATTEMPTS", 3)
+    monkeypatch.setattr(delivery, "MAX_ATTEMPTS", 3)
     receiver.shutdown()
     receiver.server_close()
     assert inline.run(NOTICE).stop_reason == "finished"

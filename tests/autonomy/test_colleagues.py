@@ -6,11 +6,11 @@ from botsite.users import ensure_user
 from policy.rules import create_rule
 from tests.autonomy.steps import activity, advance, causes, shown, turns_of
 from tests.harness.standin import Reply, call, say, together
-from turns.bots import update_bot
+from turns.actions.bots import update_bot
+from turns.actions.thread import answer_row
 from turns.models import Bot, Connector, Turn
 from turns.routines import runs
-from turns.thread import answer_row
-from turns.vault import store_secret
+from turns.secrets.vault import store_secret
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from django.test.utils import CaptureQueriesContext
 from policy.models import Decision
 from tests.harness.standin import call
 from turns import housekeeping
-from turns.bots import delete_bot
+from turns.actions.bots import delete_bot
+from turns.actions.memory import remember
 from turns.context import artifacts
-from turns.memory import remember
 from turns.models import Activity, Artifact, Event, Memory, Row, Run
 from turns.routines.changes import create_routine
 from turns.routines.runs import run_now

@@ -4,7 +4,7 @@ import pytest
 
 from tests.autonomy.steps import shown
 from tests.harness.standin import Reply, call, together
-from turns.memory import remember
+from turns.actions.memory import remember
 
 
 @pytest.fixture

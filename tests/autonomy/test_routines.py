@@ -6,11 +6,11 @@ import pytest
 
 from tests.autonomy.steps import activity, at_once, causes, turns_of
 from tests.harness.standin import Reply, call, together
-from turns.approvals import decide_approval
-from turns.bots import cancel_turn
+from turns.actions.approvals import decide_approval
+from turns.actions.bots import cancel_turn
 from turns.models import Routine, Run
 from turns.routines import runs
-from turns.vault import store_secret
+from turns.secrets.vault import store_secret
 
 PAUSE = call("wait", ms=1)
 

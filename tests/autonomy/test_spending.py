@@ -10,12 +10,12 @@ from botsite.users import ensure_user
 from tests.autonomy.conftest import Rest
 from tests.autonomy.steps import activity, turns_of
 from tests.harness.standin import Reply, call
-from turns.bots import delete_bot, update_bot
+from turns.actions.bots import delete_bot, update_bot
+from turns.actions.spending import usage_csv
+from turns.actions.thread import send_message
 from turns.llm.metering import meter
 from turns.llm.replies import Reply as Metered
 from turns.models import Bot, Turn, Usage
-from turns.spending import usage_csv
-from turns.thread import send_message
 
 
 def costing(usd, step=None):

@@ -7,13 +7,13 @@ import pytest
 from guests.models import Guest
 from tests.autonomy.steps import activity, advance, causes, shown, turns_of
 from tests.harness.standin import Reply, call, say, together
-from turns.approvals import decide_approval
-from turns.bots import cancel_turn
+from turns.actions.approvals import decide_approval
+from turns.actions.bots import cancel_turn
+from turns.actions.thread import answer_row
+from turns.base.errors import CallFailed
+from turns.base.signals import fault_point
 from turns.engine import children, recovery
-from turns.errors import Conflict
 from turns.models import Turn
-from turns.signals import fault_point
-from turns.thread import answer_row
 
 REPORT = Reply(text="Total is 9157.")
 PAUSE = call("wait", ms=1)
@@ -193,7 +193,7 @@ def test_a_desktop_child_needs_a_desktop_and_has_it_alone(inline, broker, monkey
     parent = advance(broker, inline.start(together(task("computer"), task("browser"))))
     assert [result.is_error for result in inline.told()] == [False, True]
     children.require_desktop(child_of(parent))
-    with pytest.raises(Conflict, match="driving the desktop"):
+    with pytest.raises(CallFailed, match="driving the desktop"):
         children.require_desktop(parent)
     cancel_turn(child_of(parent))
     children.require_desktop(parent)

@@ -12,7 +12,7 @@ from celery import signals
 from django.apps import AppConfig
 from django.db.backends.signals import connection_created
 
-from turns.signals import announced, fault_point
+from turns.base.signals import announced, fault_point
 
 FOLDER = Path(os.environ["CHAOS_FOLDER"])
 ROLE = sys.argv[1]

@@ -12,7 +12,7 @@ from tests.chaos.planner import Planner, Summariser
 
 MISHAPS = "other failures"
 USERS = 2
-LONGEST_PAUSE_SECONDS = 2
+MAX_PAUSE_SECONDS = 2
 
 
 class Run:
@@ -34,7 +34,7 @@ class Run:
             owner.start()
         for number, fault in enumerate(faults):
             random = Random(f"{self.seed} fault {number}")
-            time.sleep(random.uniform(0, LONGEST_PAUSE_SECONDS))
+            time.sleep(random.uniform(0, MAX_PAUSE_SECONDS))
             self._revive()
             struck = FAULTS[fault](self, random)
             self.struck[fault] += struck

@@ -6,7 +6,7 @@ import pytest
 
 from tests.connectors.server import tool
 from tests.harness.waiting import until
-from turns.bots import update_bot
+from turns.actions.bots import update_bot
 from turns.connectors import client, refresh
 from turns.connectors.changes import create_connector
 from turns.models import Connector

@@ -19,14 +19,14 @@ from guests.models import BlockedHost
 from tests.console.history import give_history
 from tests.harness.inline import InlineBot
 from tests.harness.standin import Reply, call, say, together
-from turns import vault
-from turns.bots import create_bot, create_tour
-from turns.channels import create_channel, send_to_channel
+from turns.actions.bots import create_bot, create_tour
+from turns.actions.channels import create_channel, send_to_channel
 from turns.context.artifacts import set_aside
-from turns.events import note_activity
+from turns.events.log import note_activity
 from turns.models import Attachment, Call, Connector, Memory, Row, Usage
 from turns.routines.changes import create_routine
 from turns.routines.runs import run_now
+from turns.secrets import vault
 from turns.skills.changes import create_skill
 
 MARKUP = "<u onclick='x'>\"</u>"

@@ -7,7 +7,7 @@ from guests.desktop import control
 from tests.guests.hosts import reaches
 from tests.harness.standin import Reply, call
 from tests.harness.waiting import until
-from turns.approvals import decide_approval
+from turns.actions.approvals import decide_approval
 
 MIDDLE = Reply(text='{"found": true, "x": 640, "y": 400}')
 

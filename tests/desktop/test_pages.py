@@ -6,7 +6,7 @@ from tests.desktop.test_programs import WORLD
 from tests.grounding.eyes import point_at_magenta
 from tests.harness.standin import Reply
 from tests.harness.waiting import until
-from turns import vault
+from turns.secrets import vault
 
 TWINS = """
 <fieldset><legend>Billing</legend><button onclick="hit('billing')">Edit</button></fieldset>

@@ -5,7 +5,7 @@ import pytest
 from guests import files
 from tests.harness.messages_rules import open_image
 from tests.harness.waiting import until
-from turns import vault
+from turns.secrets import vault
 
 WORLD = "Čech 你好 Привет مرحبا 😀 e\u0301 ß"
 ASCII = "".join(map(chr, range(33, 127)))

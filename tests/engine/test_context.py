@@ -7,11 +7,11 @@ import pytest
 
 from tests.harness.inline import InlineBot
 from tests.harness.standin import Reply, call, say, together
-from turns.accounts import update_account
+from turns.actions.accounts import update_account
+from turns.actions.thread import answer_row
 from turns.context import artifacts
 from turns.models import Artifact
-from turns.thread import answer_row
-from turns.vault import store_secret
+from turns.secrets.vault import store_secret
 
 
 def size_of(request):
@@ -88,7 +88,7 @@ def test_an_artifact_is_read_and_searched_by_its_own_bot_alone(inline, owner, mo
 
 
 def test_an_artifact_past_its_limit_is_cut_and_says_so(inline, monkeypatch):
-    monkeypatch.setattr(artifacts, "MOST_BYTES", 10_001)
+    monkeypatch.setattr(artifacts, "MAX_BYTES", 10_001)
     artifact, preview = artifacts.set_aside(inline.row, "é" * 9000)
     assert "cut" in preview and artifact.file.size == 10_001
 

@@ -12,11 +12,12 @@ from django.utils import timezone
 
 from tests.harness.inline import InlineBot
 from tests.harness.standin import Reply, call, say
+from turns.base.signals import fault_point
+from turns.calls import results
+from turns.calls.tool import BUILT_IN, Recovery, Result
 from turns.context import transcript
-from turns.engine import recovery, results
+from turns.engine import recovery
 from turns.models import Turn, Usage
-from turns.signals import fault_point
-from turns.tools.base import BUILT_IN, Recovery, Result
 
 
 class Killed(BaseException):

@@ -5,10 +5,10 @@ from decimal import Decimal
 import pytest
 
 from tests.harness.standin import Reply, call, say, together
-from turns.bots import create_tour, update_bot
+from turns.actions.bots import create_tour, update_bot
+from turns.actions.thread import send_message
 from turns.llm.replies import Reply as Streamed
 from turns.models import Price, Turn, Usage
-from turns.thread import send_message
 
 
 def thinking_in(request):

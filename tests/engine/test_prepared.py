@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef
 from django.forms import model_to_dict
 
 from tests.harness.standin import call
-from turns import prepared
+from turns.base import prepared
 from turns.models import Call, Turn, Usage
 
 

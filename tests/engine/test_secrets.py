@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 from guests import egress
 from tests.harness.standin import call, say
-from turns import vault
-from turns.approvals import decide_approval
-from turns.errors import Conflict
-from turns.masking import mask
-from turns.thread import answer_row
+from turns.actions.approvals import decide_approval
+from turns.actions.thread import answer_row
+from turns.base.errors import CallFailed
+from turns.secrets import vault
+from turns.secrets.masking import mask
 
 VALUE = "hunter2-Zq81/+&=é canary"
 SEED = "JBSWY3DPEHPK3PXP" * 2
@@ -104,7 +104,7 @@ def test_a_secret_whose_key_is_lost_spoils_nothing_else_and_can_be_replaced(inli
     vault.store_secret(inline.row, "KEY", VALUE)
     settings.VAULT_KEYS = [Fernet.generate_key()]
     assert inline.run(say("Still here.")).stop_reason == "finished"
-    with pytest.raises(Conflict, match="lacks the key"):
+    with pytest.raises(CallFailed, match="lacks the key"):
         vault.reveal(inline.row, "KEY")
     vault.store_secret(inline.row, "KEY", "new")
     assert vault.reveal(inline.row, "KEY") == "new"
@@ -135,7 +135,7 @@ def test_a_bound_secret_is_given_only_at_its_origin(inline):
     vault.store_secret(inline.row, "KEY", VALUE, ["HTTPS://Shop.Example:443/login"])
     assert vault.reveal(inline.row, "KEY", "https://shop.example") == VALUE
     for origin in (None, "http://shop.example", "https://shop.example.evil.example", "null"):
-        with pytest.raises(Conflict):
+        with pytest.raises(CallFailed):
             vault.reveal(inline.row, "KEY", origin)
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from tests.harness.inline import InlineBot
 from tests.harness.standin import Reply, call, say, together
-from turns.approvals import decide_approval
-from turns.bots import cancel_turn, delete_bot, update_bot
-from turns.errors import Conflict
-from turns.thread import answer_row, send_message
+from turns.actions.approvals import decide_approval
+from turns.actions.bots import cancel_turn, delete_bot, update_bot
+from turns.actions.thread import answer_row, send_message
+from turns.base.errors import Conflict
 
 calls = st.sampled_from(
     [

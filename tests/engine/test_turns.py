@@ -6,14 +6,14 @@ from django.db import DatabaseError
 from policy import trail
 from policy.models import Decision, Rule
 from tests.harness.standin import Reply, call, say, together
-from turns.approvals import decide_approval
-from turns.bots import cancel_turn, update_bot
-from turns.channels import create_channel
+from turns.actions.approvals import decide_approval
+from turns.actions.bots import cancel_turn, update_bot
+from turns.actions.channels import create_channel
+from turns.actions.thread import answer_row, send_message
+from turns.base.errors import Conflict
 from turns.engine.queueing import start_turn
-from turns.errors import Conflict
-from turns.events import owner_lock
+from turns.events.lock import owner_lock
 from turns.models import Turn
-from turns.thread import answer_row, send_message
 
 NOTICE = call("notify", text="Heads up.")
 

@@ -10,7 +10,7 @@ from rest_framework.test import APIClient
 from guests.desktop.targets import Finder, Tree
 from guests.errors import GuestError
 from guests.grounding.controls import Purpose
-from guests.waiting import never
+from policy.plumbing.waiting import never
 from tests.grounding.eyes import NOT_FOUND, point_at_magenta, screen_with
 from tests.grounding.screens import flat, leaf
 from tests.harness.standin import Reply

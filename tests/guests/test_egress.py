@@ -91,9 +91,9 @@ def test_a_stream_of_hosts_does_not_flood_the_owner(db, reports):
     guest, began = lifecycle.create_guest(), timezone.now()
     for number in range(70):
         egress.record_refusal(guest.id, f"{number}.test", 443)
-    assert len(reports) == egress.MOST_REPORTS
+    assert len(reports) == egress.MAX_REPORTS
     refused = egress.refused_since(guest, began)
-    assert (len(refused), refused[-1]) == (egress.MOST_BLOCKED_HOSTS, "69.test")
+    assert (len(refused), refused[-1]) == (egress.MAX_BLOCKED_HOSTS, "69.test")
 
 
 def test_chromiums_own_requests_are_not_reported(db, reports):

@@ -5,10 +5,10 @@ from collections import deque
 
 from policy.rules import create_rule
 from tests.harness.standin import Script
-from turns.bots import create_bot
+from turns.actions.bots import create_bot
+from turns.actions.thread import send_message
 from turns.models import Approval, Row, Turn
 from turns.tasks import act_step, think_step
-from turns.thread import send_message
 
 
 class Broker(deque):

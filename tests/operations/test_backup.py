@@ -19,10 +19,10 @@ from guests.lifecycle import create_guest
 from guests.models import GuestHost, seconds_ago
 from tests.harness.inline import InlineBot
 from tests.harness.standin import call, say
-from turns import vault
 from turns.context import artifacts
 from turns.models import Bot, Turn
 from turns.routines.changes import create_routine
+from turns.secrets import vault
 
 AWKWARD = 'tab\t "quote" \\ \u2028 line\r\nnaïve 🎉'
 

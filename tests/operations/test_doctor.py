@@ -9,8 +9,8 @@ from django.core.management import CommandError
 from botsite.operations import doctor
 from guests.models import Guest, GuestHost, seconds_ago
 from tests.harness.standin import Reply
-from turns import vault
 from turns.context import artifacts
+from turns.secrets import vault
 
 
 def fault(name):

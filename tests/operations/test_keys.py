@@ -5,9 +5,9 @@ from botsite.operations import keys
 from botsite.settings.home import vault_keys
 from guests.keys import for_sandbox
 from guests.models import Guest
-from turns import vault
 from turns.models import Routine
 from turns.routines.changes import create_routine
+from turns.secrets import vault
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from django.urls import reverse
 from botsite.users import ensure_user
 from tests.harness.standin import call
 from turns.models import Bot
-from turns.vault import store_secret
+from turns.secrets.vault import store_secret
 
 
 def test_every_page_opens_and_none_shows_a_secret_or_runs_markup(inline, client):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from guests.waiting import never
+from policy.plumbing.waiting import never
 from turns.llm.replies import Reply
 from turns.web import search
 from turns.web.http import WebError

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html_join
 
 from policy.admin.read_only import ReadOnlyAdmin
-from turns.bots import delete_bot
+from turns.actions.bots import delete_bot
 from turns.engine.ending import end_all_turns
 from turns.models import Bot, Secret
 

@@ -6,9 +6,9 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from policy.admin.read_only import ReadOnlyAdmin, is_cascade
+from turns.actions.spending import COUNTS
 from turns.llm.metering import PRICES
 from turns.models import Account, Price, ServerCap, Usage
-from turns.spending import COUNTS
 
 
 @admin.register(Account)

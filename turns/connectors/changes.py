@@ -16,7 +16,7 @@ from turns.web import http
 from turns.web.http import WebError
 
 URL_CHARS = 2000
-MOST_HEADERS = 20
+MAX_HEADERS = 20
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,100}")
 HEADER_VALUE = re.compile(r"[ -~]{1,8000}")
 RESERVED_HEADER = re.compile(r"host|connection|content-.*|transfer-encoding|mcp-.*", re.IGNORECASE)
@@ -87,8 +87,8 @@ def _checked_url(text: str) -> str:
 
 
 def _checked_headers(headers: object) -> dict[str, str]:
-    if not isinstance(headers, dict) or len(headers) > MOST_HEADERS:
-        raise ValidationError({"headers": f"Give an object of up to {MOST_HEADERS} headers."})
+    if not isinstance(headers, dict) or len(headers) > MAX_HEADERS:
+        raise ValidationError({"headers": f"Give an object of up to {MAX_HEADERS} headers."})
     for name, value in headers.items():
         if not HEADER_NAME.fullmatch(name) or RESERVED_HEADER.fullmatch(name):
             raise ValidationError({"headers": "One of these names is not a header you can set."})

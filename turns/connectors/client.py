@@ -14,8 +14,8 @@ from mcp import types
 from mcp.client import ClientMiddleware, MCPMessage, SendNext
 from mcp.client.streamable_http import streamable_http_client
 
-from guests import loop
-from guests.waiting import Check, never
+from policy.plumbing import loop
+from policy.plumbing.waiting import Check, never
 from turns.connectors.listing import RemoteTool
 from turns.web import http
 from turns.web.http import WebError
@@ -23,7 +23,7 @@ from turns.web.http import WebError
 LIST_SECONDS = 10
 CALL_SECONDS = 300
 CLOSE_SECONDS = 1
-MOST_TOOLS = 500
+MAX_TOOLS = 500
 # The list goes into every request to the model.
 LISTING_CHARS = 500_000
 
@@ -91,14 +91,14 @@ async def _list(url: str, headers: Mapping[str, str]) -> list[object]:
 
     async with _session(url, headers, LIST_SECONDS, take_tools) as client:
         cursor = None
-        for _ in range(MOST_TOOLS):
+        for _ in range(MAX_TOOLS):
             cursor = (await client.list_tools(cursor=cursor)).next_cursor
-            if len(listed) > MOST_TOOLS or len(str(listed)) > LISTING_CHARS:
+            if len(listed) > MAX_TOOLS or len(str(listed)) > LISTING_CHARS:
                 break
             if not cursor:
                 return listed
     raise WebError(
-        f"The server's list of tools is too long: over {MOST_TOOLS} tools "
+        f"The server's list of tools is too long: over {MAX_TOOLS} tools "
         f"or {LISTING_CHARS:,} characters."
     )
 
@@ -136,7 +136,7 @@ async def _hurry_closing(request: httpx2.Request) -> None:
 
 def _cause(error: BaseException, reply: httpx2.Response) -> str:
     # The SDK swallows what breaks an event stream off, and says only that it ended.
-    if reply.num_bytes_downloaded > http.MOST_REPLY_BYTES:
+    if reply.num_bytes_downloaded > http.MAX_REPLY_BYTES:
         return http.TOO_LARGE
     status = reply.status_code
     while isinstance(error, BaseExceptionGroup):

@@ -1,26 +1,21 @@
 """Keeping a connector's list of tools current, without letting a slow server hold up a turn."""
 
 import json
-import logging
-import threading
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib import import_module
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
-from guests.waiting import CHECK_SECONDS, Check, release_connection
+from policy.plumbing.threads import start_once
+from policy.plumbing.waiting import CHECK_SECONDS, Check, release_connection
 from turns.models import Connector
 from turns.web.http import WebError
 
-logger = logging.getLogger(__name__)
-
 PATIENCE_SECONDS = 1.0
-
-_starting = threading.Lock()
 
 
 def refresh_connector(connector: Connector) -> None:
@@ -50,7 +45,8 @@ def refresh_briefly(connectors: Sequence[Connector], check: Check) -> None:
         return
     import_module("turns.connectors.client")  # Now, so that it does not count against a server.
     quick = [one for one in connectors if not one.slow]
-    threads = {one: _refreshing(one) for one in connectors}
+    # One request at a time to each, so that they do not pile up on a hung server.
+    threads = {one: start_once(f"connector-{one.pk}", refresh_connector, one) for one in connectors}
     release_connection()
     give_up = time.monotonic() + PATIENCE_SECONDS
     while late := [one for one in quick if threads[one].is_alive()]:
@@ -59,23 +55,3 @@ def refresh_briefly(connectors: Sequence[Connector], check: Check) -> None:
             return
         check()
         threads[late[0]].join(CHECK_SECONDS)
-
-
-def _refreshing(connector: Connector) -> threading.Thread:
-    """Return the thread that is asking it, so that requests do not pile up on a hung server."""
-    name = f"connector-{connector.pk}"
-    with _starting:
-        thread = next((one for one in threading.enumerate() if one.name == name), None)
-        if thread is None:
-            thread = threading.Thread(target=_refresh, args=[connector], name=name, daemon=True)
-            thread.start()
-    return thread
-
-
-def _refresh(connector: Connector) -> None:
-    try:
-        refresh_connector(connector)
-    except Exception:
-        logger.exception("Connector %s could not be refreshed", connector.pk)
-    finally:
-        connection.close()

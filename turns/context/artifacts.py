@@ -2,18 +2,18 @@
 
 from django.core.files.base import ContentFile
 
-from guests.waiting import release_connection
+from policy.plumbing.waiting import release_connection
 from turns.models import Artifact, Bot
 
 INLINE_CHARS = 8000
 PREVIEW_CHARS = 2000
-MOST_BYTES = 64 * 2**20
+MAX_BYTES = 64 * 2**20
 
 
 def store(bot: Bot, data: bytes, media_type: str = "text/plain") -> Artifact:
     artifact = Artifact(bot=bot, media_type=media_type)
     release_connection()
-    artifact.file.save(artifact.id, ContentFile(data[:MOST_BYTES]), save=False)
+    artifact.file.save(artifact.id, ContentFile(data[:MAX_BYTES]), save=False)
     artifact.save(force_insert=True)
     return artifact
 
@@ -29,8 +29,8 @@ def set_aside(bot: Bot, text: str) -> tuple[Artifact, str]:
     data = text.encode()
     artifact = store(bot, data)
     cut = ""
-    if len(data) > MOST_BYTES:
-        text, cut = data[:MOST_BYTES].decode(errors="ignore"), " It was cut at 64 MB."
+    if len(data) > MAX_BYTES:
+        text, cut = data[:MAX_BYTES].decode(errors="ignore"), " It was cut at 64 MB."
     head, tail = text[:PREVIEW_CHARS], text[-PREVIEW_CHARS:]
     lines = text.count("\n") + 1
     return artifact, (

@@ -1,11 +1,17 @@
 """Standing knowledge, such as memory: sent once, and again only when it changes."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from turns.base.text import clip
 from turns.context.transcript import Item, Kind
-from turns.models import Bot
+from turns.models import Account, Bot, Memory, Skill
+
+MAX_COLLEAGUES = 24
+MAX_LOG_ENTRIES = 12
+MAX_SKILLS = 50
+SKILL_CHARS = 400
 
 
 class Briefing(NamedTuple):
@@ -13,20 +19,10 @@ class Briefing(NamedTuple):
     points: Sequence[str]
 
 
-Source = Callable[[Bot], Iterable[Briefing]]
-_sources: list[Source] = []
-
-
-def briefing(source: Source) -> Source:
-    """Register a function that says what a bot should know as a turn opens."""
-    _sources.append(source)
-    return source
-
-
 def updates(bot: Bot, briefed: dict[str, list[str]]) -> tuple[list[Item], dict[str, list[str]]]:
     """Return what the model has not been told, and the record of what it then will have been."""
     items, current = [], {}
-    for heading, points in (one for source in _sources for one in source(bot)):
+    for heading, points in _briefings(bot):
         by_digest = {hashlib.sha256(point.encode()).hexdigest()[:16]: point for point in points}
         current[heading], known = list(by_digest), set(briefed.get(heading, []))
         if known - by_digest.keys():
@@ -39,3 +35,50 @@ def updates(bot: Bot, briefed: dict[str, list[str]]) -> tuple[list[Item], dict[s
             listed = ["\n  ".join(point.splitlines()) for point in news]
             items.append(Item.saying(Kind.BRIEFING, "\n- ".join([title, *listed])))
     return items, current
+
+
+def _briefings(bot: Bot) -> Iterator[Briefing]:
+    yield _colleagues(bot)
+    yield from _memory(bot)
+    yield _skills(bot)
+    yield _secrets(bot)
+
+
+def _colleagues(bot: Bot) -> Briefing:
+    others = Bot.objects.filter(owner_id=bot.owner_id, scripted=False).exclude(pk=bot.pk)
+    names = others.order_by("created_at").values_list("name", flat=True)[:MAX_COLLEAGUES]
+    return Briefing("[server] Your owner's other bots", list(names))
+
+
+def _memory(bot: Bot) -> Iterator[Briefing]:
+    tiers, entries = Memory.Tier, bot.memory.live().order_by("created_at")
+    standing = list(entries.exclude(tier=tiers.LOG).values_list("tier", "text"))
+    log = list(entries.filter(tier=tiers.LOG).reverse()[:MAX_LOG_ENTRIES])
+    zone = Account.objects.get(pk=bot.owner_id).zone if log else None
+    dated = [f"{one.created_at.astimezone(zone):%Y-%m-%d}: {one.text}" for one in reversed(log)]
+    yield Briefing("[server] Your memory's profile", [x for t, x in standing if t == tiers.PROFILE])
+    yield Briefing("[server] The newest of your memory's log", dated)
+    yield Briefing("[server] Your memory's notes", [x for t, x in standing if t == tiers.NOTE])
+
+
+def _skills(bot: Bot) -> Briefing:
+    points = [clip(summary, SKILL_CHARS) for summary in skill_summaries(bot)]
+    if points[MAX_SKILLS:]:
+        points[MAX_SKILLS:] = ["There are more, which the skill tool lists."]
+    return Briefing("[server] Your skills", points)
+
+
+def skill_summaries(bot: Bot) -> list[str]:
+    skills = Skill.objects.enabled_for(bot).values_list("name", "description")
+    return [f"{name}: {description}" for name, description in skills]
+
+
+def _secrets(bot: Bot) -> Briefing:
+    secrets = bot.secrets.order_by("name").values_list("name", "totp", "origins")
+    points = [
+        name
+        + (" (gives the current one-time code)" if totp else "")
+        + (f" (browser only, at {', '.join(origins)})" if origins else "")
+        for name, totp, origins in secrets
+    ]
+    return Briefing("[server] Secrets in your vault", points)

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
+from turns.base.text import clip
 from turns.context.transcript import THINKING, Block, Item, Kind, without
-from turns.text import clip
 
 REWRITE_AT_CHARS = 80_000
 # Briefings are outside that count, but their superseded copies must not pile up for ever.
-MOST_BRIEFING_CHARS = 300_000
+MAX_BRIEFING_CHARS = 300_000
 # Under the promised 40,000, with room for the JSON around the entries.
 KEPT_CHARS = 38_000
 RECENT_CHARS = 20_000
-MOST_REQUESTS = 40
-SHORTEST_CLIP_CHARS = 80
+MAX_REQUESTS = 40
+MIN_CLIP_CHARS = 80
 
 # A reply with its results, or a lone entry. A rewrite never parts one.
 Unit = list[Item]
@@ -24,7 +24,7 @@ def is_due(items: Sequence[Item]) -> bool:
     if (total := _chars(items)) <= REWRITE_AT_CHARS:
         return False
     briefings = _chars([item for item in items if item.kind == Kind.BRIEFING])
-    return total - briefings > REWRITE_AT_CHARS or briefings > MOST_BRIEFING_CHARS
+    return total - briefings > REWRITE_AT_CHARS or briefings > MAX_BRIEFING_CHARS
 
 
 def compact(
@@ -36,8 +36,8 @@ def compact(
     rounds = [index for index, unit in enumerate(units) if unit[0].kind == Kind.REPLY]
     newest = rounds[-1] if rounds else len(units) - 1
     needed = [i for i, unit in enumerate(units) if i >= newest or unit[0].turn_id == turn_id]
-    if len(needed) > MOST_REQUESTS:
-        needed = sorted({needed[0], newest, *needed[-MOST_REQUESTS:]})
+    if len(needed) > MAX_REQUESTS:
+        needed = sorted({needed[0], newest, *needed[-MAX_REQUESTS:]})
 
     heads = [[Item.saying(Kind.REMARK, text)] for text in head]
     share = _fair_share([_chars(unit) for unit in (*heads, *(units[i] for i in needed))], budget)
@@ -83,7 +83,7 @@ def _fair_share(sizes: list[int], budget: int) -> int:
 def _shrink(unit: Unit, chars: int) -> Unit:
     limit, smaller = chars, unit
     while _chars(smaller) > chars:
-        if limit < SHORTEST_CLIP_CHARS:
+        if limit < MIN_CLIP_CHARS:
             return _shrink(_later_half(unit), chars)
         limit = int(limit * 0.85)
         smaller = [_clip_item(item, limit) for item in unit]

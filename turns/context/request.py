@@ -8,12 +8,12 @@ from operator import itemgetter
 
 from django.conf import settings
 
-from turns import prompts
+from turns.base import prompts
+from turns.base.text import to_json
+from turns.calls.tool import Tool
 from turns.context import artifacts
 from turns.context.transcript import Block, Item, Kind
 from turns.models import CODE_KIND, Artifact, Turn
-from turns.text import to_json
-from turns.tools.base import Tool
 
 CACHED = {"cache_control": {"type": "ephemeral"}}
 ROLES = {True: "assistant", False: "user"}

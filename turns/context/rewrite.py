@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from django.conf import settings
 
-from guests.waiting import Check
-from turns import prompts
+from policy.plumbing.waiting import Check
+from turns.base import prompts
+from turns.base.text import clip
 from turns.context import artifacts, compaction, transcript
 from turns.context.transcript import Item, Kind
 from turns.llm.ask import ask
 from turns.llm.errors import ModelError
 from turns.models import Approval, Call, Row, Turn
-from turns.text import clip
 
 logger = logging.getLogger(__name__)
 

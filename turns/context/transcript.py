@@ -7,10 +7,10 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from turns import prepared
+from turns.base import prepared
+from turns.base.text import to_json
 from turns.llm.replies import Block
 from turns.models import Call, Entry
-from turns.text import to_json
 
 Kind = Entry.Kind
 

@@ -14,20 +14,20 @@ from guests import egress
 from guests.errors import GuestError
 from policy import trail
 from policy.decide import Action, Verdict
-from turns import prepared
-from turns.engine import children, computer, loop_guard
+from turns.base import prepared
+from turns.base.errors import CallFailed, Conflict
+from turns.calls import loop_guard, registry
+from turns.calls.judging import judge
+from turns.calls.tool import Change, LiveCall, Needs, Recovery, Result, Tool, failure
+from turns.engine import children, computer
 from turns.engine.ending import OUTCOME_UNKNOWN
-from turns.engine.judging import judge
 from turns.engine.lease import Lease, through_outage
 from turns.engine.rounds import Round
-from turns.errors import Conflict
 from turns.llm.errors import ModelError
 from turns.models import Approval, Call, StopReason
-from turns.tools import registry
-from turns.tools.base import Change, LiveCall, Needs, Recovery, Result, Tool, failure
 
 # What a tool may raise for the model to read. Anything else is a bug, and ends the turn.
-EXPECTED = Conflict, GuestError, ModelError
+EXPECTED = CallFailed, Conflict, GuestError, ModelError
 
 WITHDRAWN = "This call was not run: the owner wrote a message instead of approving."
 STALE = (
@@ -50,7 +50,7 @@ def _take(round: Round, call: Call) -> None:
     lease = round.lease
     if call.state == Call.State.PENDING:
         round.unsaved = loop_guard.count(call)
-        if round.unsaved["repeats"] > loop_guard.MOST_REPEATS:
+        if round.unsaved["repeats"] > loop_guard.MAX_REPEATS:
             lease.end(StopReason.STUCK)
             return
     approval = call.approval if call.state == Call.State.PARKED else None
@@ -61,11 +61,11 @@ def _take(round: Round, call: Call) -> None:
     try:
         if approval and approval.state == Approval.State.DENIED:
             note = f" Their note: {approval.note}" if approval.note else ""
-            raise Conflict(f"The owner denied this call, so it was not run.{note}")
+            raise CallFailed(f"The owner denied this call, so it was not run.{note}")
         tool = registry.find(lease.turn, call.tool)
         arguments = tool.parse(call.arguments)
         if live.recovered and tool.after_crash == Recovery.REPORT_UNKNOWN:
-            raise Conflict("The server restarted while this call was running.")
+            raise CallFailed("The server restarted while this call was running.")
         facts = _prepare(lease, live, tool, arguments, approval)
     except EXPECTED as error:
         unknown = f" {OUTCOME_UNKNOWN}" if live.recovered else ""
@@ -101,10 +101,10 @@ def _prepare(
     if tool.needs_computer(arguments):
         computer.wake(lease)
     if approval and approval.screen and approval.screen != computer.screen_of(live.guest):
-        raise Conflict(STALE)
+        raise CallFailed(STALE)
     facts = tool.facts(live, arguments)
     if approval and approval.facts != facts:
-        raise Conflict("This call was not run: the page changed while it waited. Look again.")
+        raise CallFailed("This call was not run: the page changed while it waited. Look again.")
     return facts
 
 

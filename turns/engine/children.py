@@ -7,16 +7,16 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from turns.engine import loop_guard, queueing, results, waiting
-from turns.errors import Conflict
-from turns.events import note_activity
+from turns.base.errors import CallFailed
+from turns.base.text import clip, quoted
+from turns.calls import loop_guard, results
+from turns.calls.tool import Result
+from turns.engine import queueing, waiting
+from turns.events.log import note_activity
 from turns.models import CODE_KIND, Bot, Call, Cause, StopReason, Turn
-from turns.quoting import quoted
-from turns.text import clip
-from turns.tools.base import Result
 
 DESKTOP_KINDS = "browser", "computer"
-MOST_CHILDREN = 8
+MAX_CHILDREN = 8
 CODE_ROUNDS = 20
 DETAIL_CHARS = 300
 
@@ -24,10 +24,10 @@ DETAIL_CHARS = 300
 def dispatch_task(call: Call, kind: str, brief: str) -> Turn:
     bot = call.turn.bot
     running = list(_tasks_of(bot).values_list("kind", flat=True))
-    if len(running) >= MOST_CHILDREN:
-        raise Conflict(f"{MOST_CHILDREN} tasks are running already. Wait for one to end.")
+    if len(running) >= MAX_CHILDREN:
+        raise CallFailed(f"{MAX_CHILDREN} tasks are running already. Wait for one to end.")
     if kind in DESKTOP_KINDS and set(running) & set(DESKTOP_KINDS):
-        raise Conflict("Another task is using the desktop. Wait for it to end.")
+        raise CallFailed("Another task is using the desktop. Wait for it to end.")
     child = _start(call, kind, f"[task:{kind}] {brief}", settings.TASK_SECONDS)
     note_activity(bot, "task_started", f"{kind}: {clip(brief, DETAIL_CHARS)}", child)
     return child
@@ -60,7 +60,7 @@ def _tasks_of(bot: Bot) -> QuerySet[Turn]:
 
 def require_desktop(turn: Turn) -> None:
     if _tasks_of(turn.bot).filter(kind__in=DESKTOP_KINDS).exclude(pk=turn.pk).exists():
-        raise Conflict("A task is driving the desktop, and has it alone until it ends.")
+        raise CallFailed("A task is driving the desktop, and has it alone until it ends.")
 
 
 def report(child: Turn, prose: str) -> None:

@@ -9,13 +9,14 @@ from guests import files, jobs, lifecycle
 from guests.errors import GuestError, WakeFailed
 from guests.models import Guest
 from turns.engine.lease import Lease
-from turns.events import note_activity, owner_lock
+from turns.events.lock import owner_lock
+from turns.events.log import note_activity
 from turns.models import Attachment, Bot, Call, Turn
 
 logger = logging.getLogger(__name__)
 
 # By then the guest has ended the command itself, since no timeout is longer.
-STOP_PATIENCE = timedelta(seconds=jobs.LONGEST_SECONDS)
+STOP_PATIENCE = timedelta(seconds=jobs.MAX_SECONDS)
 
 
 def wake(lease: Lease) -> None:

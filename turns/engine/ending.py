@@ -4,9 +4,11 @@ import logging
 
 from django.utils import timezone
 
+from turns.base.text import storable
 from turns.context import transcript
 from turns.engine import children, queueing, waiting
-from turns.events import announce, note_activity, owner_lock
+from turns.events.lock import owner_lock
+from turns.events.log import announce, note_activity
 from turns.models import (
     CODE_KIND,
     Approval,
@@ -18,7 +20,6 @@ from turns.models import (
     StopReason,
     Turn,
 )
-from turns.text import storable
 
 logger = logging.getLogger(__name__)
 

@@ -10,12 +10,13 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.utils import timezone
 
-from turns import prepared
-from turns.engine import dispatch, watchdog
+from turns.base import prepared
+from turns.base.signals import fault_point
+from turns.engine import broker, watchdog
 from turns.engine.ending import end_turn
-from turns.events import announce, owner_lock
+from turns.events.lock import owner_lock
+from turns.events.log import announce
 from turns.models import CODE_KIND, Turn
-from turns.signals import fault_point
 
 # The hop from one step to the next counts as work. A longer gap means that no worker was on it.
 HOP = timedelta(seconds=1)
@@ -145,10 +146,10 @@ class Lease:
         self, *, delay_seconds: float = 0, announces: bool = False, **changes: Any
     ) -> Iterator[None]:
         """Write, let go of the turn, and publish its next step."""
-        due_at = dispatch.resend_time(delay_seconds)
+        due_at = broker.resend_time(delay_seconds)
         with self.write(announces=announces, leased=False, due_at=due_at, **changes):
             yield
-            dispatch.offer(self.turn, delay_seconds)
+            broker.offer(self.turn, delay_seconds)
 
     def end(self, reason: str, detail: str = "") -> None:
         with self.write(leased=False):

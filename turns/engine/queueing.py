@@ -6,10 +6,10 @@ from uuid import UUID
 
 from django.conf import settings
 
-from turns.engine import dispatch
-from turns.events import announce
+from turns.base.text import storable
+from turns.engine import broker
+from turns.events.log import announce
 from turns.models import Arrival, Bot, Cause, Context, Row, Turn
-from turns.text import storable
 
 REPORTS = Cause.TASK_COMPLETED, Cause.TASK_FAILED
 
@@ -98,8 +98,8 @@ def _is_in_progress(turn: Turn) -> bool:
 
 
 def _make_due(turn: Turn) -> None:
-    turn.change(due_at=dispatch.resend_time())
-    dispatch.offer(turn)
+    turn.change(due_at=broker.resend_time())
+    broker.offer(turn)
 
 
 def _add_arrival(turn: Turn, cause: str, text: str, row: Row | None) -> None:

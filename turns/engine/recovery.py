@@ -10,14 +10,15 @@ from django.db import InterfaceError, OperationalError
 from django.db.models import F
 from django.utils import timezone
 
-from turns.engine import dispatch
+from turns.engine import broker
 from turns.engine.ending import end_turn
-from turns.events import note_activity, owner_lock
+from turns.events.lock import owner_lock
+from turns.events.log import note_activity
 from turns.models import StopReason, Turn
 
 logger = logging.getLogger(__name__)
 
-MOST_RECOVERIES = 4
+MAX_RECOVERIES = 4
 KILLS_WORKERS = "Workers kept dying at the same step of this turn, so it was given up."
 
 
@@ -57,7 +58,7 @@ def _take_back(turn: Turn) -> None:
         ):
             return
         logger.warning("The worker of turn %s went silent", turn.pk, extra={"turn": turn.pk})
-        if turn.recoveries >= MOST_RECOVERIES:
+        if turn.recoveries >= MAX_RECOVERIES:
             end_turn(turn, StopReason.ERROR, KILLS_WORKERS)
         else:
             note_activity(turn.bot, "recovered", "A worker went silent. Another takes over.", turn)
@@ -68,7 +69,7 @@ def _resend(interval: timedelta) -> None:
     moving = Turn.objects.filter(state__in=[Turn.State.QUEUED, Turn.State.RUNNING], leased=False)
     due = moving.filter(due_at__lte=now).order_by("due_at")
     for turn_id, round, phase in due.values_list("pk", "round", "phase"):
-        if not dispatch.publish(str(turn_id), round, phase):
+        if not broker.publish(str(turn_id), round, phase):
             return
         # When every slot is taken the first message is only slow, so copies must not pile up.
         due.filter(pk=turn_id, round=round, phase=phase).update(due_at=now + interval)

@@ -8,15 +8,16 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from turns import prepared
+from turns.base import prepared
+from turns.base.text import storable
+from turns.calls import loop_guard, results
+from turns.calls.tool import Change, LiveCall, Result, Wait
 from turns.context import transcript
-from turns.engine import children, dispatch, loop_guard, results, waiting
+from turns.engine import broker, children, waiting
 from turns.engine.ending import end_turn
 from turns.engine.lease import Lease, through_outage
-from turns.events import announce, note_activity
+from turns.events.log import announce, note_activity
 from turns.models import CODE_KIND, Approval, Call, StopReason, Turn
-from turns.text import storable
-from turns.tools.base import Change, LiveCall, Result, Wait
 
 DOING_CHARS = 200
 
@@ -112,7 +113,7 @@ class Round:
             "round": self.turn.round + 1,
             "phase": Turn.Phase.THINK,
             "leased": False,
-            "due_at": dispatch.resend_time(),
+            "due_at": broker.resend_time(),
         }
 
     def _pass_results_on(self) -> None:
@@ -122,7 +123,7 @@ class Round:
         if turn.kind == CODE_KIND and (summary := children.out_of_rounds(turn)):
             end_turn(turn, StopReason.FINISHED, prose=summary)
         else:
-            dispatch.offer(turn)
+            broker.offer(turn)
 
     def _report_progress(self, call: Call) -> None:
         turn = self.turn

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db.models import F
 from django.utils import timezone
 
+from turns.base.text import clip
 from turns.context import briefings, rewrite, transcript
 from turns.context.transcript import Item, Kind
 from turns.engine.ending import end_turn
@@ -15,14 +16,13 @@ from turns.engine.lease import Lease
 from turns.llm import errors
 from turns.llm.replies import Reply
 from turns.models import Context, StopReason
-from turns.text import clip
 
 logger = logging.getLogger(__name__)
 
 UNUSABLE = "refusal", "max_tokens", "schema_enforcement_failed", "model_context_window_exceeded"
-MOST_SETBACKS = 3
+MAX_SETBACKS = 3
 FIRST_RETRY_SECONDS = 0.5
-LONGEST_RETRY_SECONDS = 20
+MAX_RETRY_SECONDS = 20
 
 SAVED = "Your message is saved, and the bot will see it when you next write."
 CUT_OFF = (
@@ -54,7 +54,7 @@ def handle_unusable(lease: Lease, context: Context, reply: Reply) -> None:
             _end_rejected(lease, context, detail)
     elif reply.stop_reason == "model_context_window_exceeded":
         handle_error(lease, context, errors.TooLong("The context is too long for the model."))
-    elif lease.turn.setbacks >= MOST_SETBACKS:
+    elif lease.turn.setbacks >= MAX_SETBACKS:
         lease.end(StopReason.ERROR, "The model's replies kept being cut off before their end.")
     else:
         with _after_setback(lease):
@@ -65,11 +65,11 @@ def handle_error(lease: Lease, context: Context, error: errors.ModelError) -> No
     setbacks = lease.turn.setbacks
     if isinstance(error, errors.Unavailable):
         _retry(lease, error)
-    elif isinstance(error, errors.Locked):
+    elif isinstance(error, errors.AccountError):
         lease.end(StopReason.MODEL_UNAVAILABLE, f"{error} {SAVED}")
     elif isinstance(error, errors.OverBudget):
         lease.end(StopReason.BUDGET, str(error))
-    elif isinstance(error, errors.TooLong) and setbacks < MOST_SETBACKS:
+    elif isinstance(error, errors.TooLong) and setbacks < MAX_SETBACKS:
         rewrite_context(lease, context, transcript.load(context.pk), keep_rounds=not setbacks)
         with _after_setback(lease):
             pass
@@ -110,7 +110,7 @@ def _retry(lease: Lease, error: errors.Unavailable) -> None:
     turn, now = lease.turn, timezone.now()
     since = turn.failing_since or now
     left_seconds = settings.MODEL_RETRY_SECONDS - (now - since).total_seconds()
-    backoff = min(FIRST_RETRY_SECONDS * 2 ** min(turn.retries, 10), LONGEST_RETRY_SECONDS)
+    backoff = min(FIRST_RETRY_SECONDS * 2 ** min(turn.retries, 10), MAX_RETRY_SECONDS)
     # Spread out, so that the turns of a busy server do not all come back at once.
     delay = max(error.retry_after_seconds, min(backoff * random.uniform(0.7, 1), left_seconds))
     if left_seconds <= 0 or delay > left_seconds:

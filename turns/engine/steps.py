@@ -10,8 +10,8 @@ from celery.exceptions import SoftTimeLimitExceeded
 from django.db import InterfaceError, OperationalError
 from django.db.models import Exists, OuterRef, QuerySet
 
-from guests.waiting import release_connection
-from turns import prepared
+from policy.plumbing.waiting import release_connection
+from turns.base import prepared
 from turns.engine import watchdog
 from turns.engine.computer import stop_abandoned_commands
 from turns.engine.lease import Draining, Fenced, Lease, Overdue

@@ -5,17 +5,17 @@ from typing import Any
 
 from django.utils import timezone
 
-from turns import prepared
+from turns.base import prepared
+from turns.base.text import to_json
 from turns.context import compaction, request, transcript
 from turns.context.transcript import Item, Kind
-from turns.engine import dispatch, news, setbacks
+from turns.engine import arrivals, broker, setbacks
 from turns.engine.ending import end_turn
 from turns.engine.lease import Fenced, Lease, through_outage
 from turns.llm import ask, errors, tour
 from turns.llm.metering import meter
 from turns.llm.replies import Reply
 from turns.models import Call, Context, Row, StopReason, Turn
-from turns.text import to_json
 
 # More room each time that a reply is cut off.
 REPLY_TOKENS = 16_000, 32_000, 64_000
@@ -32,7 +32,7 @@ REMINDER = (
 def think(lease: Lease) -> None:
     turn, context = lease.turn, lease.turn.context
     assert context, "only a child that has ended has no context"
-    items = news.gather(lease, context)
+    items = arrivals.gather(lease, context)
     # After two rejections in a row, whatever the API objects to is taken to be in an old round.
     if compaction.is_due(items) or context.rejections >= 2:
         items = setbacks.rewrite_context(lease, context, items, keep_rounds=context.rejections < 2)
@@ -65,7 +65,7 @@ def _handle_reply(lease: Lease, context: Context, reply: Reply) -> None:
     turn = lease.turn
     if reply.calls:
         # The chain's own next link is `act`, so there is nothing to publish.
-        acting = {"phase": Turn.Phase.ACT, "leased": False, "due_at": dispatch.resend_time()}
+        acting = {"phase": Turn.Phase.ACT, "leased": False, "due_at": broker.resend_time()}
         with lease.write(announces=False, **acting, **ANSWERED):
             _record(turn, context, reply)
     elif prompt := through_outage(lambda: _reason_to_go_on(turn, reply)):

@@ -7,8 +7,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from turns.engine import dispatch
-from turns.events import announce
+from turns.engine import broker
+from turns.events.log import announce
 from turns.models import CODE_KIND, Approval, Call, Row, Turn
 
 
@@ -27,13 +27,13 @@ def resume(turn: Turn, **changes: Any) -> None:
     turn.change(
         state=Turn.State.RUNNING,
         doing="",
-        due_at=dispatch.resend_time(),
+        due_at=broker.resend_time(),
         waiting_since=None,
         wake_failed=False,
         **changes,
     )
     announce(turn.bot.owner_id, turn)
-    dispatch.offer(turn)
+    broker.offer(turn)
 
 
 def resume_afresh(turn: Turn, **changes: Any) -> None:

@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import Error, connection, transaction
 from django.utils import timezone
 
-from guests.waiting import release_connection
+from policy.plumbing.waiting import release_connection
 from turns.models import Turn
 
 logger = logging.getLogger(__name__)

@@ -3,21 +3,21 @@
 from importlib import import_module
 from typing import Any
 
-from guests.waiting import Check, never, pause
+from policy.plumbing.waiting import Check, never, pause
+from turns.base.text import to_json
 from turns.llm.caps import require_budget
-from turns.llm.errors import Locked, Unavailable
+from turns.llm.errors import AccountError, Unavailable
 from turns.llm.metering import meter
 from turns.llm.replies import Reply
 from turns.models import Turn
-from turns.text import to_json
 
-LONGEST_PAUSE_SECONDS = 5
+MAX_PAUSE_SECONDS = 5
 
 
 def send(body: bytes, model: str, owner_id: int, turn: Turn | None, check: Check) -> Reply:
     """Return a whole reply, for the caller to meter. One that breaks off is metered here."""
     if turn and turn.bot.scripted:
-        raise Locked("This bot follows a script, and has no model to ask.")
+        raise AccountError("This bot follows a script, and has no model to ask.")
     require_budget(owner_id, turn)
     reply = Reply(model)
     try:
@@ -44,7 +44,7 @@ def ask(
             reply = send(body, request["model"], owner_id, turn, check)
         except Unavailable as error:
             attempts -= 1
-            if not attempts or error.retry_after_seconds > LONGEST_PAUSE_SECONDS:
+            if not attempts or error.retry_after_seconds > MAX_PAUSE_SECONDS:
                 raise
             pause(max(error.retry_after_seconds, 1 / attempts), check)
         else:

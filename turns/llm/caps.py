@@ -11,13 +11,14 @@ from django.db.models import QuerySet, Subquery, Sum
 from django.dispatch import receiver
 from django.utils import timezone
 
-from turns import prepared
-from turns.events import note_activity, owner_lock
+from turns.base import prepared
+from turns.base.signals import announced
+from turns.events.lock import owner_lock
+from turns.events.log import note_activity
+from turns.events.outbox import tell
 from turns.llm.errors import OverBudget
 from turns.models import Account, Bot, CapWarning, ServerCap, Turn, Usage
 from turns.models.base import trimmed
-from turns.notifications.outbox import tell
-from turns.signals import announced
 
 WARN_AT = Decimal("0.8")
 RESETS = "It resets at midnight UTC."

@@ -11,11 +11,11 @@ import anthropic
 import httpx2
 from django.conf import settings
 
-from guests import loop
-from guests.waiting import Check
-from turns.llm.errors import BadSignature, Locked, ModelError, Rejected, TooLong, Unavailable
+from policy.plumbing import loop
+from policy.plumbing.waiting import Check
+from turns.base.text import clip, storable
+from turns.llm.errors import AccountError, BadSignature, ModelError, Rejected, TooLong, Unavailable
 from turns.llm.replies import Reply
-from turns.text import clip, storable
 
 # The API pings while a model thinks, so this much silence means that the connection is dead.
 TIMEOUT = httpx2.Timeout(180, connect=10)
@@ -50,7 +50,7 @@ STATUS_OF_TYPE = {
 def stream(body: bytes, reply: Reply, check: Check) -> None:
     """Fill in `reply`. The request runs on an event loop so that `check` can cut it off."""
     if not settings.MODEL_KEY:
-        raise Locked(NO_KEY)
+        raise AccountError(NO_KEY)
     loop.run(_stream(body, reply), check)
 
 
@@ -105,7 +105,7 @@ def _explain(error: anthropic.APIStatusError) -> ModelError:
         status = STATUS_OF_TYPE.get(str(fault.get("type")), 529)
     signs = (advice for sign, advice in ACCOUNT_FAULTS.items() if sign in str(error.body))
     if advice := next(signs, ADVICE.get(status)):
-        return Locked(f"{advice} ({status}: {said})")
+        return AccountError(f"{advice} ({status}: {said})")
     if status in (408, 409, 429) or status >= 500:
         message = f"The model is unavailable ({status}: {said})."
         return Unavailable(message, _retry_after_seconds(error.response.headers))

@@ -13,7 +13,7 @@ class Unavailable(ModelError):
         self.retry_after_seconds = retry_after_seconds
 
 
-class Locked(ModelError):
+class AccountError(ModelError):
     """The key, the account or the model's name is wrong, and trying again will not mend it."""
 
 

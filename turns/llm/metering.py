@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from turns import prepared
+from turns.base import prepared
 from turns.llm.replies import Reply
 from turns.models import CODE_KIND, Price, Turn, Usage
 

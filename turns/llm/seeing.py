@@ -5,7 +5,7 @@ import base64
 from django.conf import settings
 
 from guests.grounding.vision import Ask
-from guests.waiting import Check, never
+from policy.plumbing.waiting import Check, never
 from turns.llm.ask import ask
 from turns.models import Turn
 

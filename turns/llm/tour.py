@@ -3,10 +3,10 @@
 import secrets
 from typing import Any
 
-from turns import prompts
+from turns.base import prompts
+from turns.base.text import clip
 from turns.llm.replies import Block, Reply
 from turns.models import Call, Turn
-from turns.text import clip
 
 COMMAND = 'echo "Hello from $(whoami), in $(pwd)" && date >> visits.txt && cat visits.txt'
 REASON = "To show you a real command running on my own computer."

@@ -5,7 +5,7 @@ from typing import Any
 from django.db import models
 from django.utils import timezone
 
-from turns import prepared
+from turns.base import prepared
 
 
 def trimmed(dollars: Decimal) -> Decimal:

@@ -6,8 +6,8 @@ from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models.functions import Lower
 
-from guests.encryption import EncryptedTextField
 from policy.catalog import CONNECTOR_NAME
+from policy.plumbing.encryption import EncryptedTextField
 from turns.connectors.listing import RemoteTool
 from turns.models.base import Record
 from turns.models.bots import Bot

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from guests.encryption import EncryptedTextField
+from policy.plumbing.encryption import EncryptedTextField
 from turns.models.base import Record
 
 

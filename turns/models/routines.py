@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 from django.core.validators import MaxLengthValidator
 from django.db import models
 
-from guests.encryption import EncryptedTextField
-from turns.links import public_url
+from policy.plumbing.encryption import EncryptedTextField
+from turns.base.links import public_url
 from turns.models.accounts import validate_zone
 from turns.models.base import Record
 from turns.models.bots import Bot, one_line

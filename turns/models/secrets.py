@@ -1,7 +1,7 @@
 from django.core.validators import RegexValidator
 from django.db import models
 
-from guests.encryption import EncryptedTextField
+from policy.plumbing.encryption import EncryptedTextField
 from turns.models.base import Record
 from turns.models.bots import Bot
 

@@ -1,35 +1,32 @@
 """Empty the outbox. Each receiver has a thread, so that a slow one holds up only itself."""
 
 import logging
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from django.contrib.auth.models import User
-from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from guests.waiting import release_connection
-from turns.links import public_url
+from policy.plumbing.threads import start_once
+from policy.plumbing.waiting import release_connection
+from turns.base.links import public_url
+from turns.base.text import storable
 from turns.models import Notification, Receiver
 from turns.notifications import services
-from turns.text import storable
 
 logger = logging.getLogger(__name__)
 
 # The waits between them double, from 2 seconds up to an hour: about 20 hours in all.
-MOST_ATTEMPTS = 31
-LONGEST_WAIT_SECONDS = 3600
+MAX_ATTEMPTS = 31
+MAX_WAIT_SECONDS = 3600
 # After this, a notification whose beat died while sending it is sent again.
 CLAIM = timedelta(seconds=3 * services.SEND_SECONDS)
 
 
 def deliver_due() -> None:
-    busy = {thread.name for thread in threading.enumerate()}
     for receiver_id in _due().values_list("receiver", flat=True).distinct():
-        if (name := f"receiver-{receiver_id}") not in busy:
-            threading.Thread(target=_serve, args=[receiver_id], name=name, daemon=True).start()
+        start_once(f"receiver-{receiver_id}", _serve, receiver_id)
 
 
 def send_test(owner: User) -> list[Receiver]:
@@ -54,14 +51,9 @@ def _due() -> QuerySet[Notification]:
 
 
 def _serve(receiver_id: int) -> None:
-    try:
-        waiting = Notification.objects.filter(receiver=receiver_id).select_related("receiver")
-        while notification := (waiting & _due()).order_by("created_at").first():
-            _attempt(notification)
-    except Exception:
-        logger.exception("Delivery to receiver %s failed", receiver_id)
-    finally:
-        connection.close()
+    waiting = Notification.objects.filter(receiver=receiver_id).select_related("receiver")
+    while notification := (waiting & _due()).order_by("created_at").first():
+        _attempt(notification)
 
 
 def _attempt(notification: Notification) -> None:
@@ -72,8 +64,8 @@ def _attempt(notification: Notification) -> None:
         return
     error = services.send(receiver.url, notification)
     _record(receiver, error)
-    if error and attempts < MOST_ATTEMPTS:
-        wait = timedelta(seconds=min(2**attempts, LONGEST_WAIT_SECONDS))
+    if error and attempts < MAX_ATTEMPTS:
+        wait = timedelta(seconds=min(2**attempts, MAX_WAIT_SECONDS))
         notification.change(due_at=timezone.now() + wait)
         return
     if error:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from guests.waiting import release_connection
+from policy.plumbing.waiting import release_connection
 from turns.models import Notification
 from turns.web import http
 from turns.web.http import WebError

@@ -10,13 +10,13 @@ from django.db.models.signals import post_save
 from django.dispatch import receiver
 from django.utils import timezone
 
-from turns.events import owner_lock
+from turns.events.lock import owner_lock
 from turns.models import Account, Bot, Routine
 from turns.routines import schedule
 
 # A routine has exactly one of these. The values are those of the other two.
 TRIGGERS = {"cron": "", "at": None, "hook": False}
-LONGEST_WAIT_MINUTES = 365 * 24 * 60
+MAX_WAIT_MINUTES = 365 * 24 * 60
 
 
 def create_routine(bot: Bot, **fields: Any) -> Routine:
@@ -91,7 +91,7 @@ def _validate(routine: Routine) -> None:
 
 def _validate_limits(fields: dict[str, Any]) -> None:
     """Only those given, or lowering a child's deadline would leave a routine unable to pause."""
-    limits = {"minutes": settings.TASK_SECONDS / 60, "wait_limit_minutes": LONGEST_WAIT_MINUTES}
+    limits = {"minutes": settings.TASK_SECONDS / 60, "wait_limit_minutes": MAX_WAIT_MINUTES}
     for name, most in limits.items():
         if (value := fields.get(name)) is not None and not 0 < value <= most:
             raise ValidationError({name: f"Give more than 0 and at most {most:g} minutes."})

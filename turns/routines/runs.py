@@ -9,15 +9,17 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from turns import prompts
-from turns.engine import queueing, results
+from turns.base import prompts
+from turns.base.errors import Conflict
+from turns.base.text import quoted
+from turns.calls import results
+from turns.calls.tool import Result
+from turns.engine import queueing
 from turns.engine.ending import end_turn
-from turns.errors import Conflict
-from turns.events import note_activity, owner_lock
+from turns.events.lock import owner_lock
+from turns.events.log import note_activity
 from turns.models import Approval, Cause, Routine, Row, Run, StopReason, Turn
-from turns.quoting import quoted
 from turns.routines import schedule
-from turns.tools.base import Result
 
 logger = logging.getLogger(__name__)
 

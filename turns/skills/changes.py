@@ -6,10 +6,10 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
-from turns import prompts
+from turns.base import prompts
+from turns.base.errors import Conflict
 from turns.engine.queueing import start_turn
-from turns.errors import Conflict
-from turns.events import owner_lock
+from turns.events.lock import owner_lock
 from turns.models import Bot, Cause, Skill, Turn
 from turns.skills.document import parse
 from turns.skills.scan import scan

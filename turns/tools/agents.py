@@ -3,13 +3,13 @@
 from pydantic import Field
 
 from policy.catalog import Category
-from turns import channels, colleagues
-from turns.quoting import quoted
-from turns.thread import MESSAGE_CHARS
-from turns.tools.base import Arguments, LiveCall, Recovery, Result, Words, failure, tool
+from turns.actions import channels, colleagues
+from turns.actions.thread import MESSAGE_CHARS
+from turns.base.text import quoted
+from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Words, failure, tool
 from turns.tools.refusals import for_the_model
 
-MOST_CHANNELS = 100
+MAX_CHANNELS = 100
 
 
 class SendToAgent(Arguments):
@@ -68,8 +68,8 @@ class CreateChannel(Arguments):
 
 @tool(category=Category.AGENTS, after_crash=Recovery.ATOMIC)
 def create_channel(call: LiveCall, args: CreateChannel) -> Result:
-    if call.bot.channels.count() >= MOST_CHANNELS:
-        return failure(f"You are in {MOST_CHANNELS} channels already, and can make no more.")
+    if call.bot.channels.count() >= MAX_CHANNELS:
+        return failure(f"You are in {MAX_CHANNELS} channels already, and can make no more.")
     members = [call.bot, *(colleagues.bot_named(call.bot.owner_id, name) for name in args.members)]
     with for_the_model():
         channel = channels.create_channel(call.bot.owner, args.name, members)

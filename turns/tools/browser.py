@@ -10,11 +10,11 @@ from guests.agent.chromium import BLANK
 from guests.browser.addresses import openable, origin
 from guests.errors import GuestError
 from policy.catalog import Category
-from turns import vault
-from turns.tools.base import Arguments, LiveCall, Needs, Recovery, Result, tool
+from turns.calls.tool import Arguments, LiveCall, Needs, Recovery, Result, tool
+from turns.secrets import vault
 
 # Playwright takes less than 50 MiB.
-MOST_UPLOAD_BYTES = 50_000_000
+MAX_UPLOAD_BYTES = 50_000_000
 
 # For each action, the arguments that it needs and those that it may have. It takes no others, or
 # a rule could match one that has no effect.
@@ -138,7 +138,7 @@ def _arguments(call: LiveCall, args: Browser, frame_origin: str) -> dict[str, An
 def _read_files(call: LiveCall, paths: list[str]) -> dict[str, bytes]:
     contents: dict[str, bytes] = {}
     for path in paths:
-        contents[path] = files.read(call.guest, path, max_bytes=MOST_UPLOAD_BYTES, check=call.check)
-        if sum(map(len, contents.values())) > MOST_UPLOAD_BYTES:
-            raise GuestError(f"One upload takes at most {MOST_UPLOAD_BYTES:,} bytes in all.")
+        contents[path] = files.read(call.guest, path, max_bytes=MAX_UPLOAD_BYTES, check=call.check)
+        if sum(map(len, contents.values())) > MAX_UPLOAD_BYTES:
+            raise GuestError(f"One upload takes at most {MAX_UPLOAD_BYTES:,} bytes in all.")
     return contents

@@ -6,19 +6,19 @@ from typing import Any
 
 from django.dispatch import receiver
 
-from guests.waiting import Check
 from policy.catalog import Category
-from turns import signals
+from policy.plumbing.waiting import Check
+from turns.base import signals
+from turns.base.errors import CallFailed
+from turns.calls.registry import tool_source
+from turns.calls.tool import LiveCall, Recovery, Result, Tool, failure
 from turns.connectors.listing import RemoteTool
 from turns.connectors.refresh import refresh_briefly
 from turns.context import artifacts, pictures
-from turns.errors import Conflict
 from turns.models import Artifact, Bot, Connector, Turn
-from turns.tools.base import LiveCall, Recovery, Result, Tool, failure
-from turns.tools.registry import tool_source
 from turns.web.http import WebError
 
-MOST_PICTURES = 8
+MAX_PICTURES = 8
 
 
 @receiver(signals.opening)
@@ -51,7 +51,7 @@ def _doing(connector: Connector, arguments: dict[str, Any]) -> str:
 
 def _parse(remote: RemoteTool, arguments: dict[str, Any]) -> dict[str, Any]:
     if fault := remote.fault_in(arguments):
-        raise Conflict(f"Invalid arguments. {fault}")
+        raise CallFailed(f"Invalid arguments. {fault}")
     return arguments
 
 
@@ -76,7 +76,7 @@ def _result(bot: Bot, text: str, images: list[bytes], *, failed: bool) -> Result
     """A result shows one picture, and a failure none. One that is damaged does not fail a call."""
     lines = [text]
     shown: Artifact | None = None
-    for image in images[:MOST_PICTURES]:
+    for image in images[:MAX_PICTURES]:
         try:
             artifact = artifacts.store(bot, *pictures.fit(image))
         except pictures.NotAPicture as error:
@@ -86,6 +86,6 @@ def _result(bot: Bot, text: str, images: list[bytes], *, failed: bool) -> Result
             lines.append(f"A picture is stored as {artifact.id}, which read_artifact shows.")
         else:
             shown = artifact
-    if left_out := len(images[MOST_PICTURES:]):
+    if left_out := len(images[MAX_PICTURES:]):
         lines.append(f"{left_out} more pictures were left out.")
     return Result("\n".join(lines), failed, shown)

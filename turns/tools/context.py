@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from guests.waiting import pause
 from policy.catalog import Category
+from policy.plumbing.waiting import pause
+from turns.base.errors import CallFailed
+from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Words, failure, tool
 from turns.context import artifacts
-from turns.errors import Conflict
 from turns.models import Artifact
-from turns.tools.base import Arguments, LiveCall, Recovery, Result, Words, failure, tool
 
 # With a heading, an answer is still short enough not to become an artifact itself.
 PAGE_CHARS = artifacts.INLINE_CHARS - 500
@@ -41,14 +41,14 @@ def save_note(call: LiveCall, args: SaveNote) -> Result:
 def _find(call: LiveCall, artifact_id: str) -> Artifact:
     if artifact := call.bot.artifacts.filter(pk=artifact_id.strip()).first():
         return artifact
-    raise Conflict(f"You have no artifact {artifact_id}. It may have expired.")
+    raise CallFailed(f"You have no artifact {artifact_id}. It may have expired.")
 
 
 def _text_of(artifact: Artifact) -> str:
     try:
         return artifacts.content_of(artifact).decode(errors="ignore")
     except FileNotFoundError:
-        raise Conflict(f"The file of {artifact.id} is no longer on the server.") from None
+        raise CallFailed(f"The file of {artifact.id} is no longer on the server.") from None
 
 
 class ReadArtifact(Arguments):

@@ -9,13 +9,13 @@ from pydantic import Field, model_validator
 from guests.desktop import control
 from guests.desktop.actions import Desktop
 from guests.errors import GuestError
-from guests.grounding.controls import LONGEST_TARGET
+from guests.grounding.controls import MAX_TARGET
 from policy.catalog import Category
-from turns.errors import Conflict
+from turns.base.errors import CallFailed
+from turns.calls.tool import Arguments, LiveCall, Needs, Recovery, Result, Words, tool
 from turns.llm.seeing import grounding_model
-from turns.tools.base import Arguments, LiveCall, Needs, Recovery, Result, Words, tool
 
-Target = Annotated[Words, Field(max_length=LONGEST_TARGET)]
+Target = Annotated[Words, Field(max_length=MAX_TARGET)]
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 desktop_tool = partial(
@@ -100,7 +100,7 @@ def type_text(call: LiveCall, args: Type) -> Result:
     text = call.secret(args.secret) if args.secret is not None else args.text or ""
     text = re.sub(r"\r\n?", "\n", text)
     if CONTROL_CHARACTER.search(text):
-        raise Conflict("A control character cannot be typed. Press its key with hotkey.")
+        raise CallFailed("A control character cannot be typed. Press its key with hotkey.")
     desktop.type(text, args.target, clear=args.clear, enter=args.enter)
     return with_screen(desktop, "Typed.")
 

@@ -6,9 +6,9 @@ from pydantic import Field
 
 from guests import files
 from policy.catalog import Category
-from turns import vault
+from turns.calls.tool import Arguments, LiveCall, Needs, Recovery, Result, Words, failure, tool
 from turns.context import artifacts
-from turns.tools.base import Arguments, LiveCall, Needs, Recovery, Result, Words, failure, tool
+from turns.secrets import vault
 
 PICTURE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0{4}|II\*\0", re.S)
 
@@ -30,7 +30,7 @@ class Read(Arguments):
     doing=lambda args: f"Reading {args.path}",
 )
 def read(call: LiveCall, args: Read) -> Result:
-    data = files.read(call.guest, args.path, max_bytes=artifacts.MOST_BYTES, check=call.check)
+    data = files.read(call.guest, args.path, max_bytes=artifacts.MAX_BYTES, check=call.check)
     if PICTURE_START.match(data):
         return Result(args.path, picture=data)
     text = data.decode("utf-8-sig", errors="replace")
@@ -86,7 +86,7 @@ class Edit(Arguments):
 def edit(call: LiveCall, args: Edit) -> Result:
     vault.refuse_masks(call.bot, f"{args.old}\n{args.new}")
     # Bytes, so that the rest of the file stays exactly as it was, whatever its encoding.
-    data = files.read(call.guest, args.path, max_bytes=artifacts.MOST_BYTES, check=call.check)
+    data = files.read(call.guest, args.path, max_bytes=artifacts.MAX_BYTES, check=call.check)
     old, new = args.old.encode(), args.new.encode()
     if b"\r\n" in data and (old not in data or data.count(b"\r\n") == data.count(b"\n")):
         old, new = (re.sub(rb"\r?\n", b"\r\n", text) for text in (old, new))

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from policy.catalog import Category
-from turns.memory import remember
-from turns.tools.base import Arguments, LiveCall, Recovery, Result, Words, tool
+from turns.actions.memory import remember
+from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Words, tool
 from turns.tools.refusals import for_the_model
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from django.core.exceptions import ValidationError
 
-from turns.errors import Conflict
+from turns.base.errors import CallFailed
 
 
 @contextmanager
@@ -15,4 +15,4 @@ def for_the_model() -> Iterator[None]:
         yield
     except ValidationError as error:
         faults = (f"{field}: {' '.join(texts)}" for field, texts in error.message_dict.items())
-        raise Conflict(" ".join(faults)) from None
+        raise CallFailed(" ".join(faults)) from None

@@ -6,15 +6,15 @@ from typing import Any, Literal
 from django.utils import timezone
 
 from policy.catalog import Category
-from turns.errors import Conflict
+from turns.base.errors import CallFailed
+from turns.base.text import clip
+from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Words, tool
 from turns.models import Bot, Routine
 from turns.routines import schedule
 from turns.routines.changes import create_routine, delete_routine, update_routine
-from turns.text import clip
-from turns.tools.base import Arguments, LiveCall, Recovery, Result, Words, tool
 from turns.tools.refusals import for_the_model
 
-MOST_ROUTINES = 100
+MAX_ROUTINES = 100
 INSTRUCTION_CHARS_SHOWN = 1000
 # A run that is this near goes on with the work that armed it, and shares that work's limit
 # on messages between bots. Otherwise a ring of bots could renew the limit at will.
@@ -51,7 +51,7 @@ def manage_routine(call: LiveCall, args: ManageRoutine) -> Result:
         ]
         return Result("\n".join(lines) or "You have no routines.")
     if args.name is None:
-        raise Conflict(f"To {args.action} a routine, give its name.")
+        raise CallFailed(f"To {args.action} a routine, give its name.")
     if args.action == "delete":
         delete_routine(_find(call.bot, args.name))
         return Result("Deleted.")
@@ -76,7 +76,7 @@ def _fields(args: ManageRoutine) -> dict[str, Any]:
         try:
             fields["at"] = datetime.fromisoformat(args.at.strip())
         except ValueError:
-            raise Conflict("at: Give an ISO 8601 time, such as 2030-01-31T09:00.") from None
+            raise CallFailed("at: Give an ISO 8601 time, such as 2030-01-31T09:00.") from None
     return fields
 
 
@@ -89,17 +89,17 @@ def _named(bot: Bot, name: str) -> list[Routine]:
 def _find(bot: Bot, name: str) -> Routine:
     found = _named(bot, name)
     if not found:
-        raise Conflict("You have no routine of that name. Use `list` to see yours.")
+        raise CallFailed("You have no routine of that name. Use `list` to see yours.")
     if len(found) > 1:
-        raise Conflict("Several routines have that name. Use `list`, and give an id as the name.")
+        raise CallFailed("Several routines have that name. Use `list`, and give an id as the name.")
     return bot.routines.get(pk=found[0].pk)
 
 
 def _require_room(bot: Bot, name: str) -> None:
     if _named(bot, name):
-        raise Conflict("You have a routine of that name already. Use `update` to change it.")
-    if bot.routines.count() >= MOST_ROUTINES:
-        raise Conflict(f"You have {MOST_ROUTINES} routines already. Delete one first.")
+        raise CallFailed("You have a routine of that name already. Use `update` to change it.")
+    if bot.routines.count() >= MAX_ROUTINES:
+        raise CallFailed(f"You have {MAX_ROUTINES} routines already. Delete one first.")
 
 
 def _described(routine: Routine) -> str:

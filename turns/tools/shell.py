@@ -5,10 +5,8 @@ from pydantic import Field
 from guests import jobs
 from guests.models import Provider
 from policy.catalog import Category
-from turns.engine import children
-from turns.engine.ending import OUTCOME_UNKNOWN
-from turns.errors import Conflict
-from turns.tools.base import (
+from turns.base.errors import CallFailed
+from turns.calls.tool import (
     Arguments,
     LiveCall,
     Needs,
@@ -18,6 +16,8 @@ from turns.tools.base import (
     Words,
     tool,
 )
+from turns.engine import children
+from turns.engine.ending import OUTCOME_UNKNOWN
 
 
 class Shell(Arguments):
@@ -28,7 +28,7 @@ class Shell(Arguments):
     """
 
     command: Words = Field(max_length=100_000)
-    timeout_seconds: float = Field(120, gt=0, le=jobs.LONGEST_SECONDS)
+    timeout_seconds: float = Field(120, gt=0, le=jobs.MAX_SECONDS)
     """After this the command and all that it started are ended. So they are when your turn's
     deadline comes, so put a longer job in the background and look at it later."""
     secrets: list[str] = []
@@ -72,9 +72,9 @@ def shell(call: LiveCall, args: Shell) -> Result:
 def _environment(call: LiveCall, names: list[str]) -> dict[str, str]:
     try:
         return {name: call.secret(name) for name in names}
-    except Conflict as error:
+    except CallFailed as error:
         if call.recovered:  # The command may be running, with a secret that has gone since.
-            raise Conflict(f"{error} {OUTCOME_UNKNOWN}") from None
+            raise CallFailed(f"{error} {OUTCOME_UNKNOWN}") from None
         raise
 
 

@@ -1,33 +1,31 @@
 """The only ways that a bot's words reach its owner."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
 
 from policy.catalog import Category
-from turns import attachments
-from turns.context.briefings import Briefing, briefing
-from turns.errors import Conflict
-from turns.models import Bot, Row
+from turns.actions import attachments
+from turns.actions.thread import add_row
+from turns.base.errors import CallFailed
+from turns.calls.tool import Arguments, Change, LiveCall, Recovery, Result, Wait, Words, tool
+from turns.models import Row
 from turns.models.secrets import SECRET_NAME
-from turns.thread import add_row
-from turns.tools.base import Arguments, Change, LiveCall, Recovery, Result, Wait, Words, tool
 
-MOST_ROWS = 8
+MAX_ROWS = 8
 Bubble = Annotated[Words, Field(max_length=3200)]
 
 
 def _require_room(call: LiveCall, kind: str, plural: str) -> None:
-    if call.turn.rows.filter(kind=kind).count() >= MOST_ROWS:
-        raise Conflict(f"This was not sent: a turn can send at most {MOST_ROWS} {plural}.")
+    if call.turn.rows.filter(kind=kind).count() >= MAX_ROWS:
+        raise CallFailed(f"This was not sent: a turn can send at most {MAX_ROWS} {plural}.")
 
 
 class SendToUser(Arguments):
     """Send your owner a message, in Markdown. This is the only way that they hear your answer."""
 
     text: Bubble
-    files: list[Words] = Field([], max_length=attachments.MOST_FILES)
+    files: list[Words] = Field([], max_length=attachments.MAX_FILES)
     """Paths of files on your computer to attach."""
 
 
@@ -92,16 +90,3 @@ def secret_request(call: LiveCall, args: SecretRequest) -> Wait:
         call.turn, Row.Kind.SECRET_REQUEST, args.reason, call=call.record, secret_name=args.name
     )
     return Wait()
-
-
-@briefing
-def secret_names(bot: Bot) -> Iterator[Briefing]:
-    points = [
-        name
-        + (" (gives the current one-time code)" if totp else "")
-        + (f" (browser only, at {', '.join(origins)})" if origins else "")
-        for name, totp, origins in bot.secrets.order_by("name").values_list(
-            "name", "totp", "origins"
-        )
-    ]
-    yield Briefing("[server] Secrets in your vault", points)

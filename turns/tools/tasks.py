@@ -5,9 +5,9 @@ from typing import Literal
 from pydantic import Field
 
 from policy.catalog import Category
+from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Wait, Words, failure, tool
 from turns.engine import children
 from turns.models import Cause
-from turns.tools.base import Arguments, LiveCall, Recovery, Result, Wait, Words, failure, tool
 
 
 class Task(Arguments):

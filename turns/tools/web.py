@@ -8,7 +8,7 @@ from pydantic import Field
 from guests import allow_list, egress
 from policy.addresses import resolve_public
 from policy.catalog import Category
-from turns.tools.base import Arguments, LiveCall, Recovery, Result, Words, failure, tool
+from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Words, failure, tool
 from turns.web import pages, search
 
 

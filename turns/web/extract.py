@@ -13,9 +13,9 @@ import re
 import resource
 import sys
 
-MOST_MEMORY_BYTES = 1500 * 2**20
+MAX_MEMORY_BYTES = 1500 * 2**20
 # Its parent kills it sooner, unless the parent has itself been killed.
-MOST_CPU_SECONDS = 60
+MAX_CPU_SECONDS = 60
 # Browsers pass over these. lxml refuses a control character, and drops what follows an end tag.
 STRAY = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f]|</(?:body|html)\s*>", re.IGNORECASE)
 # inscriptis takes these for inline, and would run `<dt>12</dt><dd>50</dd>` together as 1250.
@@ -58,8 +58,8 @@ def pdf_text(pdf: bytes) -> str:
 
 def main(kind: str, url: str = "") -> None:
     if sys.platform == "linux":
-        resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY_BYTES, MOST_MEMORY_BYTES))
-    resource.setrlimit(resource.RLIMIT_CPU, (MOST_CPU_SECONDS, MOST_CPU_SECONDS))
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
     # Unclosed tags nest a page far deeper than its author meant.
     sys.setrecursionlimit(10_000)
     logging.disable()

@@ -9,15 +9,15 @@ from typing import Any
 
 import httpx2
 
-from guests import loop
-from guests.waiting import Check, never, release_connection
 from policy.addresses import WEB_PORTS, AddressRefused, UnknownHost, resolve_public
-from turns.errors import Conflict
+from policy.plumbing import loop
+from policy.plumbing.waiting import Check, never, release_connection
+from turns.base.errors import CallFailed
 
-MOST_REDIRECTS = 10
-MOST_REPLY_BYTES = 20 * 2**20
+MAX_REDIRECTS = 10
+MAX_REPLY_BYTES = 20 * 2**20
 CONNECT_SECONDS = 10
-TOO_LARGE = f"The reply is too large: over {MOST_REPLY_BYTES // 2**20} MB."
+TOO_LARGE = f"The reply is too large: over {MAX_REPLY_BYTES // 2**20} MB."
 
 # Gives the addresses at which a host and port may be reached, or raises AddressRefused.
 Resolver = Callable[[str, int], list[str]]
@@ -27,7 +27,7 @@ _tls = cache(httpx2.create_ssl_context)
 _lookups = ThreadPoolExecutor(64, "lookup")
 
 
-class WebError(Conflict):
+class WebError(CallFailed):
     """The exchange failed. The message is a sentence that names the cause, and never the URL."""
 
 
@@ -85,7 +85,7 @@ async def guarded_client(
         transport=GuardedTransport(resolve),
         headers={"User-Agent": "Botsite"},
         timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-        max_redirects=MOST_REDIRECTS,
+        max_redirects=MAX_REDIRECTS,
         trust_env=False,
     )
     try:
@@ -94,7 +94,7 @@ async def guarded_client(
     except TimeoutError:
         raise WebError(f"The server did not finish its reply in {seconds:g} seconds.") from None
     except httpx2.TooManyRedirects:
-        raise WebError(f"The server redirected more than {MOST_REDIRECTS} times.") from None
+        raise WebError(f"The server redirected more than {MAX_REDIRECTS} times.") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         raise WebError(describe(error)) from None
 
@@ -151,7 +151,7 @@ class Bounded(httpx2.AsyncByteStream):
         size = 0
         async for chunk in self.reply.aiter_bytes():
             yield chunk
-            if (size := size + len(chunk)) > MOST_REPLY_BYTES:
+            if (size := size + len(chunk)) > MAX_REPLY_BYTES:
                 raise WebError(TOO_LARGE)
 
     async def aclose(self) -> None:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import httpx2
 from w3lib.encoding import html_encoding, to_unicode
 
-from guests import loop
-from guests.waiting import Check, never
 from policy.addresses import resolve_public
+from policy.plumbing import loop
+from policy.plumbing.waiting import Check, never
 from turns.web import extract, http
 from turns.web.http import Resolver, WebError
 

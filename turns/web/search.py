@@ -6,13 +6,13 @@ from typing import Any
 import pydantic
 from django.conf import settings
 
-from guests.waiting import Check
-from turns import prompts
+from policy.plumbing.waiting import Check
+from turns.base import prompts
 from turns.llm.replies import Reply
 from turns.web import http
 from turns.web.http import WebError
 
-MOST_HITS = 10
+MAX_HITS = 10
 SERVER_TOOL = {"type": "web_search_20250305", "name": "web_search", "max_uses": 1}
 
 
@@ -27,7 +27,7 @@ class Answer(pydantic.BaseModel):
     summary: str = ""
 
     def __str__(self) -> str:
-        hits = list({hit.url: hit for hit in self.results}.values())[:MOST_HITS]
+        hits = list({hit.url: hit for hit in self.results}.values())[:MAX_HITS]
         if not hits:
             return "The search found nothing."
         entries = ("\n".join(filter(None, [hit.title, hit.url, hit.content])) for hit in hits)

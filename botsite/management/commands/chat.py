@@ -10,7 +10,7 @@ from django.core.management.base import BaseCommand, CommandError
 from botsite.chat.client import Client, Refused
 from botsite.chat.terminal import chat
 from botsite.first_run import token_file
-from turns.links import public_url
+from turns.base.links import public_url
 
 
 class Command(BaseCommand):

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.management.base import BaseCommand
 
 from botsite.management.addresses import add_address_arguments, url_of
-from turns.links import remember_served
+from turns.base.links import remember_served
 
 
 class Command(BaseCommand):

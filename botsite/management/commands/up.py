@@ -17,8 +17,8 @@ from botsite.console.links import sign_in_link
 from botsite.first_run import local_owner
 from botsite.management.addresses import add_address_arguments, url_of
 from botsite.supervisor import Child, Supervisor
-from turns.bots import create_tour
-from turns.links import public_url, remember_served
+from turns.actions.bots import create_tour
+from turns.base.links import public_url, remember_served
 
 
 class Command(BaseCommand):

@@ -16,7 +16,7 @@ CLIPPING = {"scroll pane", "viewport", "document web", "internal frame"}
 MENUS = {"menu", "combo box"}
 # A popup's window is larger than its contents by its shadow.
 SHADOW_PIXELS = 150
-LONGEST_TEXT = 300
+MAX_TEXT = 300
 
 
 def read_controls() -> dict[str, Any]:
@@ -126,13 +126,13 @@ def add(
         states.add("disabled")
     if window.is_popup:
         states.add("floating")
-    texts = {name: getattr(element, name)[:LONGEST_TEXT] for name in ("name", "label", "hint")}
+    texts = {name: getattr(element, name)[:MAX_TEXT] for name in ("name", "label", "hint")}
     controls.append(
         {
             "id": " ".join(element.ref),
             "parent": parent,
             "role": element.role or "unknown",
-            "value": element.value[:LONGEST_TEXT],
+            "value": element.value[:MAX_TEXT],
             "level": element.level,
             "states": sorted(states),
             **texts,

@@ -9,7 +9,7 @@ from PIL import Image, ImageChops, ImageGrab, PngImagePlugin  # noqa: F401 - loa
 
 QUIET_SECONDS = 0.3
 # A video never settles.
-LONGEST_WAIT_SECONDS = 3
+MAX_WAIT_SECONDS = 3
 CARET_WIDTH_PIXELS = 3
 
 
@@ -20,7 +20,7 @@ def grab() -> Image.Image:
 def settled() -> Image.Image:
     started = changed = time.monotonic()
     picture = grab()
-    while (now := time.monotonic()) < min(changed + QUIET_SECONDS, started + LONGEST_WAIT_SECONDS):
+    while (now := time.monotonic()) < min(changed + QUIET_SECONDS, started + MAX_WAIT_SECONDS):
         time.sleep(0.06)
         previous, picture = picture, grab()
         moved = ImageChops.difference(previous, picture).getbbox()

@@ -13,7 +13,7 @@ RUN = Path("/run/guest")
 X_SOCKET = "/tmp/.X11-unix/X1"
 BUS_SOCKET = f"{RUN}/bus"
 # A program that dies as soon as it starts must not spin.
-SHORTEST_LIFE_SECONDS = 1
+MIN_LIFE_SECONDS = 1
 
 
 def environment(agent_folder: str) -> dict[str, str]:
@@ -109,7 +109,7 @@ def main() -> None:
         start_missing()
         if all(map(is_running, running)):
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
-        time.sleep(max(0, started + SHORTEST_LIFE_SECONDS - time.monotonic()))
+        time.sleep(max(0, started + MIN_LIFE_SECONDS - time.monotonic()))
 
 
 if __name__ == "__main__":

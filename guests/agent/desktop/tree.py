@@ -37,9 +37,9 @@ NAMED_BY_TEXT = {"table cell", "icon", "label", "status bar"}
 WITH_ATTRIBUTES = FIELDS | {"heading", "landmark"}
 
 # A longer list of children is not read whole: only its ends, and around what is in view.
-MOST_CHILDREN = 600
+MAX_CHILDREN = 600
 STRIDE = 60
-MOST_ELEMENTS = 3000
+MAX_ELEMENTS = 3000
 LOADING_POLL_SECONDS = 0.2
 # Chromium may never build a blank tab's tree, which then looks like one that is still to come.
 BLANK_TITLES = ("about:blank - ", "chrome://newtab - ", "New Tab - ")
@@ -90,7 +90,7 @@ class Reader:
         kept = [(*pair, s) for pair, s in zip(found, states, strict=True) if sign in s]
         self.count += len(kept)
         self.skipped += len(found) - len(kept)
-        if self.count > MOST_ELEMENTS:
+        if self.count > MAX_ELEMENTS:
             raise TooLarge
         questions = bus.ROLE, bus.attribute("Name"), bus.EXTENTS, bus.attribute("ChildCount")
         answers = iter(bus.ask(((k[0], q) for k in kept for q in questions), self.deadline))
@@ -120,7 +120,7 @@ class Reader:
 
     def descend(self, level: list[Element]) -> None:
         while parents := [e for e in level if e.child_count > 0 and e.role not in LEAVES]:
-            short = [e for e in parents if e.child_count <= MOST_CHILDREN]
+            short = [e for e in parents if e.child_count <= MAX_CHILDREN]
             lists = bus.ask_each((e.ref for e in short), bus.CHILDREN, self.deadline)
             children = dict(zip(short, lists, strict=True))
             children |= {e: self.children_near_view(e) for e in parents if e not in children}
@@ -187,7 +187,7 @@ class Reader:
             strides[stride] = [ref for ref in refs if ref]
             if any("showing" in state for state in self.states_of(strides[stride])):
                 todo |= {max(stride - 1, 0), min(stride + 1, last)} - strides.keys()
-            if len(strides) * STRIDE > MOST_ELEMENTS:
+            if len(strides) * STRIDE > MAX_ELEMENTS:
                 raise TooLarge
         return [ref for stride in sorted(strides) for ref in strides[stride]]
 

@@ -18,7 +18,7 @@ django.setup()
 from botsite.users import ensure_user  # noqa: E402
 from guests import lifecycle  # noqa: E402
 from guests.desktop.actions import Desktop  # noqa: E402
-from guests.waiting import never  # noqa: E402
+from policy.plumbing.waiting import never  # noqa: E402
 from scripts.benchmarks.grounding import scenes, trials  # noqa: E402
 from scripts.benchmarks.grounding.trials import Outcome, Trial  # noqa: E402
 from tests.guests.hosts import GuestHostProcess  # noqa: E402

@@ -6,9 +6,9 @@ from typing import Any
 
 from policy.decide import Action, Proposal, Tier, Verdict, decide
 from policy.rules import rules_for
-from turns import prepared
+from turns.base import prepared
+from turns.calls.tool import Tool
 from turns.models import CODE_KIND, Bot, Call
-from turns.tools.base import Tool
 
 _rules_for = prepared.Query(rules_for)
 

@@ -6,14 +6,14 @@ from django.core.exceptions import ValidationError
 
 from policy.decide import Action, Proposal, decide
 from policy.rules import always_allow, rules_for
-from turns import vault
+from turns.base.errors import Conflict
+from turns.base.text import storable
+from turns.calls import registry
+from turns.calls.judging import proposal_for
 from turns.engine import queueing, waiting
-from turns.engine.judging import proposal_for
-from turns.errors import Conflict
-from turns.events import owner_lock
+from turns.events.lock import owner_lock
 from turns.models import Approval
-from turns.text import storable
-from turns.tools import registry
+from turns.secrets import vault
 
 NOTE_CHARS = 4000
 

@@ -1,21 +1,18 @@
 """A bot's memory. It reaches the model as briefings, which are only ever appended."""
 
 import hashlib
-from collections.abc import Iterator
 
 from django.core.exceptions import ValidationError
 
-from turns.context.briefings import Briefing, briefing
-from turns.errors import Conflict
-from turns.events import owner_lock
-from turns.models import Account, Bot, Memory
+from turns.base.errors import Conflict
+from turns.events.lock import owner_lock
+from turns.models import Bot, Memory
 
 Tier = Memory.Tier
 
 ENTRY_CHARS: dict[str, int] = {Tier.PROFILE: 4000, Tier.LOG: 500, Tier.NOTE: 500}
 # Every entry of these tiers is shown, so together they must leave room in the model's window.
-MOST_ENTRIES: dict[str, int] = {Tier.PROFILE: 24, Tier.NOTE: 400}
-LOG_ENTRIES_SHOWN = 12
+MAX_ENTRIES: dict[str, int] = {Tier.PROFILE: 24, Tier.NOTE: 400}
 
 
 def remember(bot: Bot, tier: str, text: str, replaces: str = "") -> tuple[Memory, bool]:
@@ -29,9 +26,9 @@ def remember(bot: Bot, tier: str, text: str, replaces: str = "") -> tuple[Memory
         entries = bot.memory.filter(tier=tier)
         if twin := entries.filter(digest=_digest(text)).first():
             return twin, False
-        if tier in MOST_ENTRIES and entries.count() >= MOST_ENTRIES[tier]:
+        if tier in MAX_ENTRIES and entries.count() >= MAX_ENTRIES[tier]:
             raise Conflict(
-                f"The {tier} tier is full, at {MOST_ENTRIES[tier]} entries. "
+                f"The {tier} tier is full, at {MAX_ENTRIES[tier]} entries. "
                 "Replace or delete one to make room."
             )
         return bot.memory.create(tier=tier, text=text, digest=_digest(text)), True
@@ -39,18 +36,6 @@ def remember(bot: Bot, tier: str, text: str, replaces: str = "") -> tuple[Memory
 
 def forget(entry: Memory) -> None:
     entry.delete()
-
-
-@briefing
-def memory_briefings(bot: Bot) -> Iterator[Briefing]:
-    entries = bot.memory.live().order_by("created_at")
-    standing = list(entries.exclude(tier=Tier.LOG).values_list("tier", "text"))
-    log = list(entries.filter(tier=Tier.LOG).reverse()[:LOG_ENTRIES_SHOWN])
-    zone = Account.objects.get(pk=bot.owner_id).zone if log else None
-    dated = [f"{one.created_at.astimezone(zone):%Y-%m-%d}: {one.text}" for one in reversed(log)]
-    yield Briefing("[server] Your memory's profile", [x for t, x in standing if t == Tier.PROFILE])
-    yield Briefing("[server] The newest of your memory's log", dated)
-    yield Briefing("[server] Your memory's notes", [x for t, x in standing if t == Tier.NOTE])
 
 
 def _validate(tier: str, text: str) -> None:

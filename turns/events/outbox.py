@@ -4,11 +4,11 @@ from typing import Any
 
 from django.dispatch import receiver
 
-from turns.events import Subject
-from turns.links import public_url
+from turns.base.links import public_url
+from turns.base.signals import announced
+from turns.base.text import clip
+from turns.events.log import Subject
 from turns.models import Activity, Approval, Bot, Notification, Receiver, Row, StopReason, Turn
-from turns.signals import announced
-from turns.text import clip
 
 # It fits the shortest message of any hosted service, with room for the link.
 BODY_CHARS = 800

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 
-from turns.events import owner_lock
+from turns.events.lock import owner_lock
 from turns.models import Account
 from turns.notifications import services
 
-MOST_RECEIVERS = 10
+MAX_RECEIVERS = 10
 
 
 def notify_urls_of(owner: User) -> list[str]:
@@ -32,8 +32,8 @@ def update_account(
 
 def _checked(given: Sequence[str], known: Sequence[str]) -> list[str]:
     urls = list(dict.fromkeys(filter(None, map(str.strip, given))))
-    if len(urls) > MOST_RECEIVERS:
-        raise ValidationError({"notify_urls": f"Give at most {MOST_RECEIVERS} URLs."})
+    if len(urls) > MAX_RECEIVERS:
+        raise ValidationError({"notify_urls": f"Give at most {MAX_RECEIVERS} URLs."})
     for number, url in enumerate(urls, 1):
         if url not in known and (fault := services.fault_in(url)):
             raise ValidationError({"notify_urls": f"URL {number}: {fault}"})

@@ -12,20 +12,20 @@ from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 from pyotp.exceptions import InsecureSecretWarning
 
-from guests.encryption import decrypt
 from policy.matching.urls import Url
-from turns import prepared
-from turns.errors import Conflict
-from turns.events import owner_lock
-from turns.masking import mask, mask_for
+from policy.plumbing.encryption import decrypt
+from turns.base import prepared
+from turns.base.errors import CallFailed
+from turns.base.text import storable
+from turns.events.lock import owner_lock
 from turns.models import Bot, Secret
 from turns.models.secrets import SECRET_CHARS
-from turns.text import storable
+from turns.secrets.masking import mask, mask_for
 
 # A code that was typed into a page is still there a few periods later.
 MASKED_TOTP_PERIODS = 4
 # A shorter value would be found in every message.
-SHORTEST_IN_WORDS = 4
+MIN_IN_WORDS = 4
 
 # The site chooses how long a seed is, and many choose 80 bits.
 warnings.filterwarnings("ignore", category=InsecureSecretWarning)
@@ -64,14 +64,14 @@ def reveal(bot: Bot, name: str, origin: str | None = None) -> str:
     secret = bot.secrets.filter(name=name).first()
     if secret is None:
         known = ", ".join(bot.secrets.values_list("name", flat=True)) or "none"
-        raise Conflict(f"The vault has no secret named {name}. It has: {known}.")
+        raise CallFailed(f"The vault has no secret named {name}. It has: {known}.")
     if secret.origins and origin_of(origin or "") not in secret.origins:
         places = ", ".join(secret.origins)
-        raise Conflict(f"{name} can be filled in only by the browser tool, and only at {places}.")
+        raise CallFailed(f"{name} can be filled in only by the browser tool, and only at {places}.")
     try:
         return _generator(secret.value).now() if secret.totp else secret.value
     except InvalidToken:
-        raise Conflict(f"The server lacks the key to {name}. Ask for the secret again.") from None
+        raise CallFailed(f"The server lacks the key to {name}. Ask for the secret again.") from None
 
 
 @prepared.Query
@@ -96,14 +96,14 @@ def values_to_mask(bot: Bot) -> Iterator[tuple[str, str]]:
 
 def masked(bot: Bot, words: str) -> str:
     """Return what the owner or the bot wrote, without any value that slipped into it."""
-    return mask(words, (pair for pair in values_to_mask(bot) if len(pair[1]) >= SHORTEST_IN_WORDS))
+    return mask(words, (pair for pair in values_to_mask(bot) if len(pair[1]) >= MIN_IN_WORDS))
 
 
 def refuse_masks(bot: Bot, text: str) -> None:
     """Stop text that was read masked from being written back over the real value."""
     for name in bot.secrets.values_list("name", flat=True):
         if mask_for(name) in text:
-            raise Conflict(
+            raise CallFailed(
                 f"{mask_for(name)} only stands in for the secret's value, and must not be written "
                 "in its place. Edit around it, or use the shell with `secrets`."
             )

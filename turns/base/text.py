@@ -1,6 +1,7 @@
 """Text from outside, made fit to store and to show."""
 
 import json
+import textwrap
 from typing import Any
 
 
@@ -20,3 +21,8 @@ def clip(text: str, chars: int) -> str:
         return text
     half = max(chars - len(gap), 0) // 2
     return text[:half] + gap + text[len(text) - half :]
+
+
+def quoted(text: str) -> str:
+    """Mark every line as somebody else's, so that none can pass for a cue or for the owner's."""
+    return textwrap.indent(text, "> ", lambda _: True)

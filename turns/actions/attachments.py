@@ -9,12 +9,12 @@ from django.core.files import File
 
 from guests import files
 from guests.models import Guest
-from guests.waiting import Check, release_connection
+from policy.plumbing.waiting import Check, release_connection
+from turns.base.text import storable
 from turns.models import Attachment, Row
-from turns.text import storable
 
-MOST_BYTES = 100 * 2**20
-MOST_FILES = 20
+MAX_BYTES = 100 * 2**20
+MAX_FILES = 20
 # With a number added, a name still fits in a file system's 255 bytes.
 STEM_BYTES, SUFFIX_BYTES = 200, 20
 
@@ -30,7 +30,7 @@ def store(file: File, name: str) -> Attachment:
 
 def fetch(guest: Guest, path: str, check: Check) -> Attachment:
     with tempfile.TemporaryFile() as copy:
-        files.download(guest, path, copy, max_bytes=MOST_BYTES, check=check)
+        files.download(guest, path, copy, max_bytes=MAX_BYTES, check=check)
         copy.seek(0)
         return store(File(copy), path)
 

@@ -8,15 +8,16 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.dispatch import receiver
 
-from turns import prompts, vault
-from turns.colleagues import wake_colleague
+from turns.actions.colleagues import wake_colleague
+from turns.actions.thread import hear_owner, sent_before, validate_text
+from turns.base import prompts
+from turns.base.signals import announced
+from turns.base.text import clip, quoted
 from turns.engine.ending import end_turn
-from turns.events import announce, owner_lock
+from turns.events.lock import owner_lock
+from turns.events.log import announce
 from turns.models import Bot, Channel, Membership, Row, StopReason, Turn
-from turns.quoting import quoted
-from turns.signals import announced
-from turns.text import clip
-from turns.thread import hear_owner, sent_before, validate_text
+from turns.secrets import vault
 
 HISTORY_ROWS = 200
 HISTORY_CHARS = 20_000

@@ -1,23 +1,15 @@
 """Which tools a turn is offered."""
 
-import pkgutil
 from collections.abc import Callable, Iterable
-from importlib import import_module
 
-import turns.tools
-from turns.errors import Conflict
+from turns.base.errors import CallFailed
+from turns.calls.tool import BUILT_IN, Needs, Tool
 from turns.models import CODE_KIND, Bot, Turn
-from turns.tools.base import BUILT_IN, Needs, Tool
 
 CODE_TOOLS = "shell", "read_artifact", "grep_artifact"
 
 Source = Callable[[Bot], Iterable[Tool]]
 _sources: list[Source] = []
-
-
-def load() -> None:
-    for module in pkgutil.iter_modules(turns.tools.__path__):
-        import_module(f"{turns.tools.__name__}.{module.name}")
 
 
 def tool_source(source: Source) -> Source:
@@ -44,13 +36,13 @@ def offered(turn: Turn) -> list[Tool]:
 
 def find(turn: Turn, name: str) -> Tool:
     if name not in turn.tools:
-        raise Conflict(f"You have no tool named {name}.")
+        raise CallFailed(f"You have no tool named {name}.")
     if name in BUILT_IN:
         return BUILT_IN[name]
     for tool in _further(turn.bot):
         if tool.name == name:
             return tool
-    raise Conflict(f"The tool {name} was taken away during this turn.")
+    raise CallFailed(f"The tool {name} was taken away during this turn.")
 
 
 def _further(bot: Bot) -> list[Tool]:

@@ -7,7 +7,7 @@ from collections.abc import Coroutine
 from concurrent.futures import wait
 from typing import Any, TypeVar
 
-from guests.waiting import CHECK_SECONDS, Check, never, release_connection
+from policy.plumbing.waiting import CHECK_SECONDS, Check, never, release_connection
 
 T = TypeVar("T")
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from turns import vault
+from turns.base.text import storable
+from turns.calls.tool import Result
 from turns.context import artifacts, pictures
-from turns.masking import mask
 from turns.models import Bot
-from turns.text import storable
-from turns.tools.base import Result
+from turns.secrets import vault
+from turns.secrets.masking import mask
 
 
 def prepare(bot: Bot, result: Result, used: Iterable[tuple[str, str]] = ()) -> dict[str, Any]:

@@ -8,11 +8,11 @@ from django.core.exceptions import ValidationError
 
 from guests import lifecycle
 from guests.models import Provider
+from turns.base.errors import Conflict
 from turns.connectors.changes import enable_connectors
 from turns.engine import computer
 from turns.engine.ending import end_all_turns, end_turn
-from turns.errors import Conflict
-from turns.events import owner_lock
+from turns.events.lock import owner_lock
 from turns.models import Bot, Context, StopReason, Turn
 from turns.skills.changes import enable_skills
 

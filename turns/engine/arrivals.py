@@ -10,14 +10,14 @@ from django.utils import timezone
 
 from guests.errors import WakeFailed
 from guests.models import State
-from turns import signals
+from turns.base import signals
+from turns.calls import registry
 from turns.context import briefings, request, transcript
 from turns.context.transcript import Item, Kind
 from turns.engine import computer, queueing
 from turns.engine.lease import Lease
-from turns.events import announce
+from turns.events.log import announce
 from turns.models import Account, Arrival, Bot, Cause, Context, Row, Turn
-from turns.tools import registry
 
 RESTARTED = (
     "[server] Your computer's programs were restarted. Files in your home are kept; "

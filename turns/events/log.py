@@ -1,28 +1,15 @@
-"""The owner's lock, and the events that are numbered under it."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""The numbered log of changes that event streams read, and the activity feed."""
 
 from django.db import transaction
 from django.db.models import QuerySet
 
-from turns import prepared
+from turns.base import prepared
+from turns.base.signals import announced
+from turns.base.text import storable
+from turns.events.lock import owner_lock
 from turns.models import CODE_KIND, Account, Activity, Approval, Bot, Event, Row, Turn
-from turns.signals import announced
-from turns.text import storable
 
 Subject = Row | Turn | Approval | Activity
-
-
-@contextmanager
-def owner_lock(owner_id: int) -> Iterator[None]:
-    """Open a transaction in which nobody else starts, parks, resumes or ends this owner's turns.
-
-    It is taken before any turn's row, so no two changes can wait on each other.
-    """
-    with transaction.atomic():
-        _last_event(owner_id)
-        yield
 
 
 @prepared.Query

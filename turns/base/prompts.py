@@ -5,7 +5,7 @@ from typing import Any
 
 from django.template import Context, Engine
 
-_engine = Engine(dirs=[str(Path(__file__).parent / "templates" / "prompts")], autoescape=False)
+_engine = Engine(dirs=[str(Path(__file__).parents[1] / "templates" / "prompts")], autoescape=False)
 
 
 def render(name: str, /, **values: Any) -> str:

@@ -11,14 +11,17 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from guests.errors import TooLarge
-from turns import attachments, vault
-from turns.engine import queueing, results, waiting
+from turns.actions import attachments
+from turns.base.errors import Conflict
+from turns.base.text import storable
+from turns.calls import results
+from turns.calls.tool import Result
+from turns.engine import queueing, waiting
 from turns.engine.ending import end_turn
-from turns.errors import Conflict
-from turns.events import announce, owner_lock
+from turns.events.lock import owner_lock
+from turns.events.log import announce
 from turns.models import Attachment, Bot, Call, Cause, Row, Secret, StopReason, Turn
-from turns.text import storable
-from turns.tools.base import Result
+from turns.secrets import vault
 
 MESSAGE_CHARS = 32_000
 
@@ -63,9 +66,9 @@ def sent_before(rows: QuerySet[Row], idempotency_key: str) -> Row | None:
 def _validate_files(bot: Bot, files: Sequence[File]) -> None:
     if files and not bot.guest.has_computer:
         raise ValidationError({"files": "This bot has no computer to put files on."})
-    if len(files) > attachments.MOST_FILES:
-        raise ValidationError({"files": f"A message has at most {attachments.MOST_FILES} files."})
-    if any(file.size > attachments.MOST_BYTES for file in files):
+    if len(files) > attachments.MAX_FILES:
+        raise ValidationError({"files": f"A message has at most {attachments.MAX_FILES} files."})
+    if any(file.size > attachments.MAX_BYTES for file in files):
         raise TooLarge("A file has at most 100 MB.")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from turns.models import Call
 
 WARN_AT = 3
-MOST_REPEATS = 5
+MAX_REPEATS = 5
 
 
 def warning(repeats: int) -> str:
@@ -16,7 +16,7 @@ def warning(repeats: int) -> str:
         return ""
     return (
         f"\n[server] You have made the same call {repeats} times in a row. "
-        f"After {MOST_REPEATS} the turn is stopped. Try something else."
+        f"After {MAX_REPEATS} the turn is stopped. Try something else."
     )
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
 # A shorter part of a value would match ordinary text.
-SHORTEST_PART = 8
-SHORTEST_BASE64_PART = 5
+MIN_PART = 8
+MIN_BASE64_PART = 5
 
 
 def mask_for(name: str) -> str:
@@ -38,8 +38,8 @@ def mask(text: str, secrets: Iterable[tuple[str, str]]) -> str:
 
 def _plain_forms(value: str) -> Iterator[str]:
     yield from (value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
-    yield from (line.strip() for line in value.splitlines() if len(line.strip()) >= SHORTEST_PART)
-    if len(value) >= SHORTEST_PART:
+    yield from (line.strip() for line in value.splitlines() if len(line.strip()) >= MIN_PART)
+    if len(value) >= MIN_PART:
         yield value.lower()  # As a host's name.
     for safe in ("", "/", "*", "!*'()", "!#$&'()*+,/:;=?@"):
         for encoded in (quote(value, safe), quote_plus(value, safe)):
@@ -55,5 +55,5 @@ def _base64_forms(value: bytes) -> Iterator[str]:
         # Inside a longer text, such as `user:password`, the value starts at one of three offsets.
         for offset, first in ((0, 0), (1, 2), (2, 3)):
             part = encode(bytes(offset) + value)[first : (offset + len(value)) * 4 // 3].decode()
-            if len(part) >= SHORTEST_BASE64_PART:
+            if len(part) >= MIN_BASE64_PART:
                 yield part

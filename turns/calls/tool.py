@@ -10,15 +10,15 @@ import pydantic
 from pydantic.json_schema import GenerateJsonSchema
 
 from guests.models import Guest
-from guests.waiting import Check
 from policy import catalog
 from policy.catalog import Category
-from turns import vault
-from turns.errors import Conflict
+from policy.plumbing.waiting import Check
+from turns.base.errors import CallFailed
+from turns.base.text import clip, to_json
 from turns.llm.ask import ask
 from turns.llm.replies import Reply
 from turns.models import Artifact, Bot, Call, Turn
-from turns.text import clip, to_json
+from turns.secrets import vault
 
 Words = Annotated[str, pydantic.StringConstraints(pattern=r"\S")]
 
@@ -118,7 +118,7 @@ class Tool:
     description: str
     schema: dict[str, Any]
     category: Category
-    # Turns the model's arguments into what `run` takes, or raises Conflict.
+    # Turns the model's arguments into what `run` takes, or raises CallFailed.
     parse: Callable[[dict[str, Any]], Any]
     run: Callable[[LiveCall, Any], Result | Wait | Change]
     after_crash: Recovery
@@ -191,7 +191,7 @@ def _validate(model: type[Arguments], arguments: dict[str, Any]) -> Arguments:
             f"{'.'.join(map(str, fault['loc'])) or 'arguments'}: {fault['msg']}"
             for fault in error.errors()
         ]
-        raise Conflict(clip(f"Invalid arguments. {'; '.join(faults)}", 2000)) from None
+        raise CallFailed(clip(f"Invalid arguments. {'; '.join(faults)}", 2000)) from None
 
 
 class _PlainSchema(GenerateJsonSchema):

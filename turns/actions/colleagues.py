@@ -1,6 +1,5 @@
 """An owner's bots among themselves: writing to one another, and making more."""
 
-from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
@@ -10,17 +9,16 @@ from django.dispatch import receiver
 
 from guests.models import Provider
 from policy.rules import copy_limits
-from turns.bots import create_bot
-from turns.context.briefings import Briefing, briefing
+from turns.actions.bots import create_bot
+from turns.base.errors import Conflict
 from turns.engine import queueing
-from turns.errors import Conflict
-from turns.events import note_activity
+from turns.events.log import note_activity
 from turns.models import Bot, Cause, Chain, Turn, Usage
 
-MOST_MESSAGES = 16
+MAX_MESSAGES = 16
 NAMES_SHOWN = 24
 CHAIN_ENDED = (
-    f"Bots have sent one another {MOST_MESSAGES} messages since the owner's message or routine "
+    f"Bots have sent one another {MAX_MESSAGES} messages since the owner's message or routine "
     "run that began this, which is the limit."
 )
 
@@ -38,17 +36,10 @@ def _bots_of(owner_id: int) -> QuerySet[Bot]:
     return Bot.objects.filter(owner_id=owner_id).order_by("created_at")
 
 
-@briefing
-def colleague_names(bot: Bot) -> Iterator[Briefing]:
-    others = _bots_of(bot.owner_id).exclude(pk=bot.pk).filter(scripted=False)
-    names = others.values_list("name", flat=True)[:NAMES_SHOWN]
-    yield Briefing("[server] Your owner's other bots", list(names))
-
-
 def wake_colleague(sender: Turn, bot: Bot, text: str, channel_id: UUID | None = None) -> bool:
     """Start a turn of `bot`, unless the chain is at its limit. Hold the owner's lock."""
     Chain.objects.get_or_create(origin=sender.origin)
-    chain = Chain.objects.filter(origin=sender.origin, messages__lt=MOST_MESSAGES)
+    chain = Chain.objects.filter(origin=sender.origin, messages__lt=MAX_MESSAGES)
     if not chain.update(messages=F("messages") + 1):
         detail = f"{CHAIN_ENDED} One to {bot.name} was not delivered."
         note_activity(sender.bot, "agent_limit", detail, sender)

@@ -10,24 +10,24 @@ from django.db import transaction
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
-from guests.waiting import release_connection
+from policy.plumbing.waiting import release_connection
 from turns.models import Turn
 
 logger = logging.getLogger(__name__)
 
 # Redis redelivers a message that is held for long, so later steps are left to the sweep.
-LONGEST_COUNTDOWN_SECONDS = 30
+MAX_COUNTDOWN_SECONDS = 30
 
 
 def resend_time(delay_seconds: float = 0) -> datetime:
     """Return when the sweep should send a step again, if the message sent now has not arrived."""
-    grace_seconds = settings.SWEEP_SECONDS if delay_seconds <= LONGEST_COUNTDOWN_SECONDS else 0
+    grace_seconds = settings.SWEEP_SECONDS if delay_seconds <= MAX_COUNTDOWN_SECONDS else 0
     return timezone.now() + timedelta(seconds=delay_seconds + grace_seconds)
 
 
 def offer(turn: Turn, delay_seconds: float = 0) -> None:
     """Publish the turn's next step once the transaction commits."""
-    if delay_seconds <= LONGEST_COUNTDOWN_SECONDS:
+    if delay_seconds <= MAX_COUNTDOWN_SECONDS:
         step = str(turn.pk), turn.round, turn.phase
         transaction.on_commit(partial(publish, *step, delay_seconds))
 

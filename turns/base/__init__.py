@@ -1,0 +1,1 @@
+"""Small helpers that any part of `turns` may import. They import nothing else from it."""
