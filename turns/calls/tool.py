@@ -7,7 +7,6 @@ from enum import Enum, auto
 from typing import Annotated, Any, ClassVar, TypeVar
 
 import pydantic
-from pydantic.json_schema import GenerateJsonSchema
 
 from guests.models import Guest
 from policy import catalog
@@ -15,16 +14,27 @@ from policy.catalog import Category
 from policy.plumbing.waiting import Check
 from turns.base.errors import CallFailed
 from turns.base.text import clip, to_json
+from turns.calls.schemas import portable
 from turns.llm.ask import ask
 from turns.llm.replies import Reply
 from turns.models import Artifact, Bot, Call, Turn
 from turns.secrets import vault
 
-Words = Annotated[str, pydantic.StringConstraints(pattern=r"\S")]
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it must not be blank")
+    return text
+
+
+Words = Annotated[str, pydantic.AfterValidator(_not_blank)]
 
 
 class Arguments(pydantic.BaseModel):
-    """A subclass's docstring is the tool's description."""
+    """A subclass's docstring is the tool's description, and a field's describes that argument.
+
+    Every request carries them, so keep them short. Limits and defaults are checked, but not sent.
+    """
 
     model_config = pydantic.ConfigDict(extra="forbid", use_attribute_docstrings=True)
     # Arguments that are only ever bytes in a file, and so may hold NUL.
@@ -135,7 +145,9 @@ class Tool:
 
     @property
     def definition(self) -> dict[str, Any]:
-        return {"name": self.name, "description": self.description, "input_schema": self.schema}
+        # A built-in tool's description names the limits that matter, more briefly than hints do.
+        schema = portable(self.schema, hints=bool(self.connector))
+        return {"name": self.name, "description": self.description, "input_schema": schema}
 
     @property
     def takes_reason(self) -> bool:
@@ -158,15 +170,12 @@ def tool(
         model: type[Arguments] = inspect.get_annotations(function)["args"]
         description = " ".join((model.__doc__ or "").split())
         if asks:
-            why = pydantic.Field(
-                None, description="One line for the owner, who may have to approve."
-            )
-            model = pydantic.create_model(model.__name__, __base__=model, reason=(str | None, why))
-        schema = model.model_json_schema(schema_generator=_PlainSchema)
+            # The system prompt says once what it is for.
+            model = pydantic.create_model(model.__name__, __base__=model, reason=(str | None, None))
         declared = Tool(
             name=name or function.__name__,
             description=description,
-            schema={key: schema[key] for key in schema if key not in ("title", "description")},
+            schema=model.model_json_schema(),
             category=category,
             parse=lambda arguments: _validate(model, arguments),
             run=function,
@@ -192,17 +201,3 @@ def _validate(model: type[Arguments], arguments: dict[str, Any]) -> Arguments:
             for fault in error.errors()
         ]
         raise CallFailed(clip(f"Invalid arguments. {'; '.join(faults)}", 2000)) from None
-
-
-class _PlainSchema(GenerateJsonSchema):
-    """Leaves out what costs tokens and tells a model nothing."""
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
-
-    def nullable_schema(self, schema: Any) -> dict[str, Any]:
-        return self.generate_inner(schema["schema"])
-
-    def default_schema(self, schema: Any) -> dict[str, Any]:
-        described = super().default_schema(schema)
-        return {key: value for key, value in described.items() if value is not None}

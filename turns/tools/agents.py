@@ -13,14 +13,10 @@ MAX_CHANNELS = 100
 
 
 class SendToAgent(Arguments):
-    """Write to another of your owner's bots, which wakes and acts under its own rules.
-
-    This does not wait. If it answers, that starts a later turn of yours. Bots get 16 messages
-    among them for each request of the owner's, so send none only to thank or acknowledge.
-    """
+    """Write to another of your owner's bots, by name. Its answer starts a later turn. Bots share
+    16 messages a request, so send no mere thanks."""
 
     bot: Words
-    """Its name."""
     text: Words = Field(max_length=MESSAGE_CHARS)
 
 
@@ -39,16 +35,11 @@ def send_to_agent(call: LiveCall, args: SendToAgent) -> Result:
 
 
 class CreateAgent(Arguments):
-    """Make another standing bot for your owner. For a single job, `task` is the better tool.
-
-    It has your limits and spends from your daily cap. It gets none of your permissions, secrets,
-    connected apps or allowed hosts.
-    """
+    """Make another standing bot, on your daily cap, with none of your permissions or secrets.
+    For one job, use task."""
 
     name: Words
-    """Up to 40 characters."""
     mission: str
-    """Its standing job, in up to 4,000 characters."""
 
 
 @tool(category=Category.AGENTS, after_crash=Recovery.ATOMIC)
@@ -59,11 +50,10 @@ def create_agent(call: LiveCall, args: CreateAgent) -> Result:
 
 
 class CreateChannel(Arguments):
-    """Make a thread that your owner shares with you and other bots, where `@name` addresses one."""
+    """Make a thread for your owner, you and the named bots, where @name addresses one."""
 
     name: Words
     members: list[Words] = Field(max_length=100)
-    """The other bots' names. You are a member in any case."""
 
 
 @tool(category=Category.AGENTS, after_crash=Recovery.ATOMIC)

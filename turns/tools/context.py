@@ -15,7 +15,7 @@ AROUND_HIT_CHARS = 120
 
 
 class WaitArguments(Arguments):
-    """Pause for up to ten seconds, for example while a page or a program loads."""
+    """Pause for up to 10000 ms."""
 
     ms: int = Field(ge=0, le=10_000)
 
@@ -27,7 +27,7 @@ def wait(call: LiveCall, args: WaitArguments) -> Result:
 
 
 class SaveNote(Arguments):
-    """Keep a note for the rest of this turn. It survives a rewrite of your context."""
+    """Keep a note for this turn, through rewrites of your context."""
 
     text: Words = Field(max_length=8000)
 
@@ -52,11 +52,10 @@ def _text_of(artifact: Artifact) -> str:
 
 
 class ReadArtifact(Arguments):
-    """Read part of an artifact, or see a stored picture again."""
+    """Read an artifact from character `start`, or see a stored picture."""
 
     id: Words = Field(max_length=100)
     start: int = Field(0, ge=0)
-    """The offset of the first character."""
     length: int = Field(PAGE_CHARS, ge=1)
 
 
@@ -73,11 +72,10 @@ def read_artifact(call: LiveCall, args: ReadArtifact) -> Result:
 
 
 class GrepArtifact(Arguments):
-    """Find some text in an artifact. Each hit comes with its line number and character offset."""
+    """Find literal, case-sensitive text in an artifact, with offsets."""
 
     id: Words = Field(max_length=100)
     text: str = Field(min_length=1, max_length=2000)
-    """Literal text, not a pattern. Letter case counts."""
 
 
 @tool(category=Category.CONTEXT, after_crash=Recovery.REPEAT)

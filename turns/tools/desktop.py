@@ -38,7 +38,7 @@ def with_screen(desktop: Desktop, done: str) -> Result:
 
 
 class Screenshot(Arguments):
-    """See your desktop. Every other desktop tool returns a screenshot too."""
+    """See your desktop. Every desktop tool returns a screenshot."""
 
 
 @desktop_tool(after_crash=Recovery.REPEAT, doing=lambda _: "Looking at the screen")
@@ -47,19 +47,15 @@ def screenshot(call: LiveCall, args: Screenshot) -> Result:
 
 
 class GroundedClick(Arguments):
-    """Click a control on the desktop that you describe in words.
-
-    If no control fits, or several do, nothing is clicked and you are told what was seen. Only what
-    is in view can be clicked, so scroll first. For web pages, prefer the browser tool.
-    """
+    """Click a control that is in view on the desktop. If none or several fit, nothing is
+    clicked."""
 
     target: Target
-    """Its label as shown and its kind, and where it is if there are several: "the Save button in
-    the dialog", "the Delete button in the row for Ana", "the second Edit link". For the browser's
-    own controls say so: "the Back button in the browser's toolbar"."""
+    """Label, kind and, among several, place: the Delete button in the row for Ana; Back in the
+    browser's toolbar."""
     button: Literal["left", "right", "middle"] = "left"
     count: int = Field(1, ge=1, le=3)
-    """2 for a double click."""
+    """2 to double-click."""
 
 
 @desktop_tool(asks=True, doing=lambda args: f"Clicking {args.target}")
@@ -70,22 +66,17 @@ def grounded_click(call: LiveCall, args: GroundedClick) -> Result:
 
 
 class Type(Arguments):
-    """Type text in any language, or a secret from your vault, on the desktop.
-
-    Tabs and line breaks go in as text, except that a final line break presses Enter. To move
-    between fields, name a target or use hotkey.
-    """
+    """Type text, or a secret by name (only into a field that hides it), on the desktop. Tabs and
+    line breaks go in as text, but a final break presses Enter."""
 
     text: str | None = Field(None, max_length=100_000)
     secret: str | None = None
-    """A secret's name, in place of text. Type it only into a field that hides it."""
     target: Target | None = None
-    """The field to click first, described as for grounded_click. Without it, the text goes to
-    whatever has the keyboard."""
+    """A field to click first."""
     clear: bool = False
-    """Replace what the field holds."""
+    """Empty it first."""
     enter: bool = False
-    """Press Enter afterwards."""
+    """Then press Enter."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -106,11 +97,9 @@ def type_text(call: LiveCall, args: Type) -> Result:
 
 
 class Hotkey(Arguments):
-    """Press keys on the desktop."""
+    """Press desktop keys in turn, by xdotool's names: ctrl+s Page_Down."""
 
     keys: Words = Field(max_length=200)
-    """By xdotool's names: "ctrl+s", "Escape", "alt+F4", "Page_Down". Spaces separate keys that
-    are pressed one after another."""
 
 
 @desktop_tool(asks=True, doing=lambda args: f"Pressing {args.keys}")
@@ -121,13 +110,12 @@ def hotkey(call: LiveCall, args: Hotkey) -> Result:
 
 
 class Scroll(Arguments):
-    """Turn the mouse wheel on the desktop."""
+    """Scroll a desktop panel, by default the front window."""
 
     direction: Literal["up", "down", "left", "right"]
     target: Target | None = None
-    """The list or panel to scroll, in words. Without it, the middle of the front window."""
     amount: int = Field(3, ge=1, le=100)
-    """Notches of the wheel. Five are about a screen of a web page."""
+    """Notches; 5 are a screen."""
 
 
 @desktop_tool(doing=lambda _: "Scrolling")
@@ -138,7 +126,7 @@ def scroll(call: LiveCall, args: Scroll) -> Result:
 
 
 class Drag(Arguments):
-    """Drag one thing on the desktop onto another. Describe both as for grounded_click."""
+    """Drag one thing on the desktop onto another."""
 
     source: Target
     target: Target
@@ -152,11 +140,10 @@ def drag(call: LiveCall, args: Drag) -> Result:
 
 
 class OpenApp(Arguments):
-    """Open a program or a file on the desktop, and wait until its window is in front."""
+    """Open on the desktop: editor, files, terminal, browser, another program (no arguments) or a
+    path."""
 
     name: Words = Field(max_length=4096)
-    """One of editor, files, terminal and browser, another program's name with no arguments, or
-    the path of a file or folder."""
 
 
 @desktop_tool(asks=True, doing=lambda args: f"Opening {args.name}")
@@ -166,10 +153,9 @@ def open_app(call: LiveCall, args: OpenApp) -> Result:
 
 
 class SwitchApp(Arguments):
-    """Bring a window that is already open to the front."""
+    """Raise an open window, by its program or part of its title."""
 
     name: Words = Field(max_length=4096)
-    """Part of its title, or its program."""
 
 
 @desktop_tool(asks=True, doing=lambda args: f"Switching to {args.name}")

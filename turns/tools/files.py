@@ -14,13 +14,11 @@ PICTURE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....
 
 
 class Read(Arguments):
-    """Read a text file on your computer. A picture is shown to you."""
+    """Read a text file (`limit` lines from line `offset`), or see a picture."""
 
     path: Words
     offset: int = Field(1, ge=0)
-    """The first line to read, counting from 1."""
     limit: int | None = Field(None, ge=1)
-    """How many lines to read."""
 
 
 @tool(
@@ -43,7 +41,7 @@ def read(call: LiveCall, args: Read) -> Result:
 
 
 class Write(Arguments):
-    """Create or replace a file on your computer, and any folders that it needs."""
+    """Create or replace a file, and its folders."""
 
     binary = ("content",)
 
@@ -66,13 +64,12 @@ def write(call: LiveCall, args: Write) -> Result:
 
 
 class Edit(Arguments):
-    """Replace one occurrence of some text in a file on your computer."""
+    """Replace `old`, which must occur exactly once in the file."""
 
     binary = ("old", "new")
 
     path: Words
     old: str = Field(min_length=1)
-    """Text that occurs exactly once in the file."""
     new: str
 
 

@@ -9,15 +9,14 @@ from turns.tools.refusals import for_the_model
 
 
 class UpdateMemory(Arguments):
-    """Keep something for later turns. Your owner can read and edit your memory."""
+    """Remember something for later turns. Your owner can read it."""
 
     tier: Literal["profile", "log", "note"]
-    """`profile`: lasting facts and preferences, 24 entries of 4,000 characters. `log`: what
-    happened, dated for you, 500 characters; you see the newest 12. `note`: 500 characters, gone
-    after 48 hours."""
+    """profile: lasting facts, 24 entries. log: events, dated for you. note: for 48 hours. The
+    last two take 500 characters."""
     text: Words
     replaces: str = ""
-    """Words from the one entry of that tier that this replaces."""
+    """Words from an entry to replace."""
 
 
 @tool(category=Category.MEMORY, after_crash=Recovery.ATOMIC)

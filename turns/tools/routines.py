@@ -22,24 +22,19 @@ SAME_WORK = timedelta(hours=1)
 
 
 class ManageRoutine(Arguments):
-    """Schedule turns for yourself, again and again (`cron`) or once (`at`), and manage them.
-
-    With none of `cron`, `at` and `hook`, a new routine runs on weekdays at 09:00.
-    """
+    """Manage your scheduled turns by name. One runs on a five-field `cron` (default: weekdays
+    09:00), once `at` an ISO 8601 time, or by `hook`."""
 
     action: Literal["create", "update", "pause", "resume", "delete", "list"]
     name: Words | None = None
-    """Every action but `list` needs it."""
     instruction: Words | None = None
-    """What you will be told when it fires. Make it stand by itself."""
+    """What you are told then. Self-contained."""
     cron: str | None = None
-    """Five fields: minute, hour, day of month, month, day of week."""
     at: str | None = None
-    """An ISO 8601 date and time. With no offset, it is read in `timezone`."""
     hook: bool | None = None
-    """Run it whenever its secret URL is posted to. Your owner finds the URL in your settings."""
+    """Run on a POST to a URL in your settings."""
     timezone: str | None = None
-    """A name such as Europe/Berlin. Your owner's zone is the default."""
+    """Default: your owner's."""
 
 
 @tool(category=Category.AGENTS, after_crash=Recovery.ATOMIC, name="routine")

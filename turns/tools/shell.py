@@ -21,18 +21,14 @@ from turns.engine.ending import OUTCOME_UNKNOWN
 
 
 class Shell(Arguments):
-    """Run a bash command on your computer, and get its exit code and output.
-
-    Each command starts afresh in your home, with no terminal and no input. A process that you put
-    in the background lives on, and does not hold the call up.
-    """
+    """Run a bash command on your computer, and get its output. Each starts afresh in your home,
+    with no input. Put long jobs in the background."""
 
     command: Words = Field(max_length=100_000)
     timeout_seconds: float = Field(120, gt=0, le=jobs.MAX_SECONDS)
-    """After this the command and all that it started are ended. So they are when your turn's
-    deadline comes, so put a longer job in the background and look at it later."""
+    """Default 120. Your turn's deadline ends it too."""
     secrets: list[str] = []
-    """Names of vault secrets, each of which is set as an environment variable."""
+    """Names to set as environment variables."""
 
 
 @tool(
@@ -79,14 +75,10 @@ def _environment(call: LiveCall, names: list[str]) -> dict[str, str]:
 
 
 class CodeAgent(Arguments):
-    """Hand a goal to a helper that runs shell commands and Python for up to 20 rounds.
-
-    You get its summary. One approval covers all of its commands, so prefer it for jobs of many
-    small steps, such as cleaning up data or getting a script to work.
-    """
+    """Hand a goal of many small shell or Python steps to a helper, under one approval. It has 20
+    rounds, and sees none of your context."""
 
     goal: Words = Field(max_length=32_000)
-    """What to achieve, with every path and fact that it needs: it sees none of your context."""
 
 
 @tool(category=Category.SHELL, asks=True, needs=Needs.COMPUTER, after_crash=Recovery.ATOMIC)

@@ -8,10 +8,9 @@ from turns.models import Skill
 
 
 class ReadSkill(Arguments):
-    """Read a skill: a recipe from your owner for a kind of job. Read it before you do that job."""
+    """Read your owner's recipe for a job before you do it. No name lists them."""
 
     name: str | None = None
-    """Leave it out to list your skills."""
 
 
 @tool(category=Category.MEMORY, after_crash=Recovery.REPEAT)

@@ -22,11 +22,11 @@ def _require_room(call: LiveCall, kind: str, plural: str) -> None:
 
 
 class SendToUser(Arguments):
-    """Send your owner a message, in Markdown. This is the only way that they hear your answer."""
+    """Send your owner a Markdown message of up to 3200 characters."""
 
     text: Bubble
     files: list[Words] = Field([], max_length=attachments.MAX_FILES)
-    """Paths of files on your computer to attach."""
+    """Paths to attach."""
 
 
 @tool(
@@ -47,7 +47,7 @@ def send_to_user(call: LiveCall, args: SendToUser) -> Change:
 
 
 class Notify(Arguments):
-    """Send your owner a short notice, which also reaches them when they are away."""
+    """Send a short notice that reaches your owner while away."""
 
     text: Bubble
 
@@ -60,11 +60,10 @@ def notify(call: LiveCall, args: Notify) -> Result:
 
 
 class AskUser(Arguments):
-    """Ask your owner a question, and wait for the answer, however long it takes."""
+    """Ask your owner and wait, when a wrong guess would be costly. Options become buttons."""
 
     question: Bubble
     options: list[Annotated[Words, Field(max_length=200)]] = Field([], max_length=12)
-    """Answers to offer as buttons. They can still write their own."""
 
 
 @tool(category=Category.TALK, parent_only=True, after_crash=Recovery.ATOMIC)
@@ -74,14 +73,10 @@ def ask_user(call: LiveCall, args: AskUser) -> Wait:
 
 
 class SecretRequest(Arguments):
-    """Ask your owner to put a password or key in your vault, and wait until they have.
-
-    You never see the value. You use it by name, through the tools that take a secret.
-    """
+    """Have your owner put a password or key in your vault, under a NAME_LIKE_THIS, and wait."""
 
     name: str = Field(pattern=f"^{SECRET_NAME}$")
     reason: Bubble
-    """What it is for, which the owner reads."""
 
 
 @tool(category=Category.TALK, parent_only=True, after_crash=Recovery.ATOMIC)

@@ -11,19 +11,14 @@ from turns.models import Cause
 
 
 class Task(Arguments):
-    """Dispatch a task: a copy of you with a fresh context and up to an hour, which reports back.
-
-    Use tasks for long or separate jobs, up to 8 at once. A task cannot speak to the owner. Unless
-    you wait, its report arrives later as `[task_completed]`, even if your turn has ended by then,
-    so do not poll for it.
-    """
+    """Hand a long or separate job to a copy of you, for up to an hour; 8 at once, one on the
+    desktop. It cannot speak to your owner. Its report wakes you: do not poll."""
 
     kind: Literal["explore", "research", "executor", "general-purpose", "browser", "computer"]
-    """`browser` and `computer` take over the desktop, so only one of those runs at a time."""
     brief: Words = Field(max_length=32_000)
-    """Everything that it needs to know, and what to report: it sees none of your context."""
+    """All that it must know and report: it sees none of your context."""
     wait: bool = False
-    """Get the report as this call's result."""
+    """Get the report as the result."""
 
 
 @tool(category=Category.AGENTS, parent_only=True, after_crash=Recovery.ATOMIC)
