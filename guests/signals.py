@@ -10,3 +10,6 @@ naming_host = Signal()
 
 # guest_id, state
 state_changed = Signal()
+
+# guest_id, host, port: a receiver returns the `BoundSecret`s that may be sent there.
+listing_secrets = Signal()

@@ -1,18 +1,28 @@
 """The HTTP proxy that is a sandbox's only way out."""
 
+import re
 import socket
-from contextlib import suppress
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from http import HTTPStatus
 from urllib.parse import urlsplit
 from uuid import UUID
 
+import h11
 from django.db import DatabaseError, connection
 
 from guests import allow_list, egress
-from guests.host.streams import BUFFER_BYTES, splice
+from guests.bound_secrets import BoundSecret, bound_to
+from guests.host.authority import Authority
+from guests.host.interception import Interception, Peer
+from guests.host.refusal import Refused
+from guests.host.streams import BUFFER_BYTES, readable, splice
+from guests.host.tls import TlsStream
 from guests.models import Guest
-from policy.addresses import AddressRefused, UnknownHost
+from policy.addresses import AddressRefused, UnknownHost, is_public
 from policy.plumbing.waiting import release_connection
 
 HEAD_SECONDS = 30
@@ -20,12 +30,11 @@ CONNECT_SECONDS = 15
 MAX_HEAD_BYTES = 64 * 1024
 END_OF_HEAD = b"\r\n\r\n"
 REPLACED_HEADERS = ("host:", "connection:", "keep-alive:", "proxy-")
+TLS_HANDSHAKE = b"\x16"
+HTTP_REQUEST = re.compile(rb"[A-Z]+ [/*]")
 
-
-class Refused(Exception):
-    def __init__(self, status: HTTPStatus, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
+# It trusts what this machine does, or what SSL_CERT_FILE names.
+_verifying = cache(ssl.create_default_context)
 
 
 @dataclass(frozen=True)
@@ -35,21 +44,90 @@ class Request:
     # What to send to the server in the client's name. A tunnel has none.
     head: bytes = b""
 
+    def authority(self, usual_port: int) -> str:
+        return self.host if self.port == usual_port else f"{self.host}:{self.port}"
 
-def serve(guest_id: UUID, client: socket.socket) -> None:
+
+def serve(guest_id: UUID, authority: Authority, client: socket.socket) -> None:
     client.settimeout(HEAD_SECONDS)
     try:
         head, rest = _read_head(client)
         request = parse(head)
-        server = _connect(_judge(guest_id, request), request)
+        addresses = _judge(guest_id, request)
+        has_secrets = bool(_secrets(guest_id, request))
+        with _connect(addresses, request) as server:
+            if not request.head:
+                client.sendall(b"HTTP/1.1 200 Connection established" + END_OF_HEAD)
+            opening = request.head + rest
+            if has_secrets and not opening and client in readable([client, server]):
+                opening = client.recv(BUFFER_BYTES)
+            if has_secrets and opening.startswith(TLS_HANDSHAKE):
+                inside = TlsStream(client, authority.context_for(request.host), received=opening)
+                _intercept_tls(guest_id, request, client, inside, server)
+            elif has_secrets and HTTP_REQUEST.match(opening):
+                _intercept_plain(guest_id, request, client, server, opening)
+            else:
+                server.sendall(opening)
+                splice(client, server)
     except Refused as refusal:
-        _refuse(client, refusal)
-        return
-    with server:
-        if not request.head:
-            client.sendall(b"HTTP/1.1 200 Connection established" + END_OF_HEAD)
-        server.sendall(request.head + rest)
-        splice(client, server)
+        client.sendall(refusal.reply)
+        _drain(client)
+
+
+def _intercept_tls(
+    guest_id: UUID,
+    request: Request,
+    client: socket.socket,
+    inside: TlsStream,
+    server: socket.socket,
+) -> None:
+    try:
+        outside = _verified(server, request.host)
+        _wait_without_limit(client, server)
+        Interception(
+            Peer(inside, h11.SERVER),
+            Peer(outside, h11.CLIENT),
+            request.authority(443),
+            partial(_secrets, guest_id, request),
+            is_safe_for_secrets=True,
+        ).run()
+    except Refused as refusal:
+        inside.sendall(refusal.reply)
+    inside.end()
+    _drain(client)
+
+
+def _intercept_plain(
+    guest_id: UUID, request: Request, client: socket.socket, server: socket.socket, opening: bytes
+) -> None:
+    _wait_without_limit(client, server)
+    Interception(
+        Peer(client, h11.SERVER, opening),
+        Peer(server, h11.CLIENT),
+        request.authority(80),
+        partial(_secrets, guest_id, request),
+        # The address guard passes a private address only if the operator listed it.
+        is_safe_for_secrets=not is_public(server.getpeername()[0]),
+    ).run()
+
+
+def _verified(server: socket.socket, host: str) -> TlsStream:
+    try:
+        return TlsStream(server, _verifying(), host.strip("[]"))
+    except ssl.SSLCertVerificationError as error:
+        cause = f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
+    except OSError as error:
+        cause = f"TLS failed ({getattr(error, 'reason', None) or error})"
+    reason = f"A secret is bound to {host}, and {cause}, so nothing was sent."
+    raise Refused(HTTPStatus.BAD_GATEWAY, reason)
+
+
+def _wait_without_limit(client: socket.socket, server: socket.socket) -> None:
+    """How long a reply may take is the program's own affair, as it is in a tunnel."""
+    client.settimeout(None)
+    server.settimeout(None)
+    server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
 
 
 def parse(head: bytes) -> Request:
@@ -91,22 +169,35 @@ def _read_head(client: socket.socket) -> tuple[bytes, bytes]:
 def _judge(guest_id: UUID, request: Request) -> list[str]:
     """The addresses that the request may go to."""
     try:
-        listed = Guest.objects.filter(pk=guest_id).values_list("egress", flat=True).first()
-        release_connection()
-        with suppress(allow_list.OffTheList):
-            return allow_list.resolve(listed or [], request.host, request.port)
-        egress.record_refusal(guest_id, request.host, request.port)
+        with _reading_database():
+            listed = Guest.objects.filter(pk=guest_id).values_list("egress", flat=True).first()
+            release_connection()
+            with suppress(allow_list.OffTheList):
+                return allow_list.resolve(listed or [], request.host, request.port)
+            egress.record_refusal(guest_id, request.host, request.port)
     except UnknownHost as error:
         raise Refused(HTTPStatus.BAD_GATEWAY, str(error)) from None
     except AddressRefused as refusal:
         raise Refused(HTTPStatus.FORBIDDEN, str(refusal)) from None
-    except DatabaseError:
-        raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, "The allow list cannot be read.") from None
-    finally:
-        connection.close()
     entry = allow_list.entry_for(request.host, request.port)
     reason = f"{entry} is not on this computer's allow list. Its owner can add it."
     raise Refused(HTTPStatus.FORBIDDEN, reason)
+
+
+def _secrets(guest_id: UUID, request: Request) -> list[BoundSecret]:
+    with _reading_database():
+        return bound_to(guest_id, request.host, request.port)
+
+
+@contextmanager
+def _reading_database() -> Iterator[None]:
+    try:
+        yield
+    except DatabaseError:
+        reason = "The proxy cannot reach its database. Try again."
+        raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, reason) from None
+    finally:
+        connection.close()
 
 
 def _connect(addresses: list[str], request: Request) -> socket.socket:
@@ -118,16 +209,9 @@ def _connect(addresses: list[str], request: Request) -> socket.socket:
     raise Refused(HTTPStatus.BAD_GATEWAY, f"{request.host} could not be reached: {cause}.")
 
 
-def _refuse(client: socket.socket, refusal: Refused) -> None:
-    body = f"{refusal}\n".encode()
-    # The reason is in the first line too, which is all that a client shows of a refused tunnel.
-    head = (
-        f"HTTP/1.1 {refusal.status.value} {refusal}\r\n"
-        "Content-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n"
-        f"Content-Length: {len(body)}\r\nConnection: close"
-    )
-    client.sendall(head.encode() + END_OF_HEAD + body)
+def _drain(client: socket.socket) -> None:
+    """Closing on an unread upload would reset the connection, and lose the reply."""
     client.shutdown(socket.SHUT_WR)
-    # Closing on an unread upload would reset the connection, and lose the reason.
+    client.settimeout(HEAD_SECONDS)
     while client.recv(BUFFER_BYTES):
         pass

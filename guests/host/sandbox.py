@@ -13,6 +13,7 @@ from django.conf import settings
 from guests import shipping
 from guests.errors import GuestError
 from guests.host import cgroups, proxy, system
+from guests.host.authority import Authority
 from guests.host.confinement import LAUNCHER_ENV, confined
 from guests.host.disk import Disk
 from guests.host.quota import MB
@@ -56,7 +57,7 @@ class Sandbox:
         self._cleanup.close()
 
     def _start(self, guest: Guest, cleanup: ExitStack) -> None:
-        disk = Disk(guest.disk)
+        disk, authority = Disk(guest.disk), Authority()
         disk.prepare()
         group = cgroups.make(guest.disk)
         cleanup.callback(cgroups.remove, group)
@@ -66,7 +67,7 @@ class Sandbox:
             listener = handed_over.enter_context(_listen(guest, cleanup)).fileno()
             files = {
                 _in_memory(content, handed_over): path
-                for path, content in system.files_for(guest).items()
+                for path, content in system.files_for(guest, authority.certificate).items()
             }
             self._process = subprocess.Popen(
                 [*cgroups.entering(group), *confined(disk.folder), *_boot(files, listener)],
@@ -80,7 +81,7 @@ class Sandbox:
             )
         cleanup.enter_context(self._process)
         cleanup.callback(self._end)
-        serve = partial(proxy.serve, guest.id)
+        serve = partial(proxy.serve, guest.id, authority)
         cleanup.callback(Server(self._wait_until_ready(), serve, MAX_PROXY_CONNECTIONS).close)
 
     def _wait_until_ready(self) -> socket.socket:

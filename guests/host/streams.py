@@ -1,15 +1,17 @@
 """Accepting connections, and joining one to another."""
 
 import logging
+import select
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
 logger = logging.getLogger(__name__)
 
-BUFFER_BYTES = 64 * 1024
+BUFFER_BYTES = 256 * 1024
 # How long a reply may go on after the client has finished sending.
 LINGER_SECONDS = 60
 
@@ -49,6 +51,15 @@ class Server:
             logger.exception("A connection could not be served")
         finally:
             self._room.release()
+
+
+def readable(streams: Sequence[Any], seconds: float | None = None) -> list[Any]:
+    """Wait for data or a hang-up. `select.select` fails on descriptors above 1023."""
+    poll = select.poll()
+    for stream in streams:
+        poll.register(stream, select.POLLIN)
+    ready = dict(poll.poll(None if seconds is None else seconds * 1000))
+    return [stream for stream in streams if stream.fileno() in ready]
 
 
 def splice(client: socket.socket, server: socket.socket) -> None:

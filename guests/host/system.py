@@ -1,5 +1,8 @@
 """The system that a sandbox finds itself in: its environment, and the files made for it."""
 
+import json
+from pathlib import Path
+
 from guests import keys, shipping
 from guests.agent.desktop import session
 from guests.host.confinement import HOSTNAME, UID_INSIDE
@@ -7,7 +10,19 @@ from guests.models import SANDBOX_HOME, SANDBOX_USER, Guest
 
 PROXY_PORT = 3128
 RUNTIME_FOLDER = str(session.RUN)
+HOST_CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
+# Those, and the sandbox's own authority.
+CERTIFICATES = "/etc/ssl/sandbox-certificates.pem"
 
+_CERTIFICATE_VARIABLES = (
+    "AWS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_FILE",
+)
 _PROXY = {
     "HTTP_PROXY": f"http://127.0.0.1:{PROXY_PORT}",
     "HTTPS_PROXY": f"http://127.0.0.1:{PROXY_PORT}",
@@ -25,6 +40,7 @@ ENVIRONMENT = {
     # /usr is read-only, so pip can break nothing, and installs in the home.
     "PIP_BREAK_SYSTEM_PACKAGES": "1",
     **session.environment(shipping.agent_folder()),
+    **dict.fromkeys(_CERTIFICATE_VARIABLES, CERTIFICATES),
     **_PROXY,
     **{name.lower(): value for name, value in _PROXY.items()},
 }
@@ -42,7 +58,8 @@ SetEnv {" ".join(f"{name}={value}" for name, value in ENVIRONMENT.items())}
 """
 
 
-def files_for(guest: Guest) -> dict[str, bytes]:
+def files_for(guest: Guest, authority: str) -> dict[str, bytes]:
+    """`authority` is the certificate, in PEM, with which the sandbox's proxy signs."""
     # The login shell is sh because sshd's bash would read a ~/.bashrc that the bot may break.
     account = f"{SANDBOX_USER}:x:{UID_INSIDE}:{UID_INSIDE}::{SANDBOX_HOME}:/bin/sh"
     texts = {
@@ -55,6 +72,7 @@ def files_for(guest: Guest) -> dict[str, bytes]:
         "/etc/ssh/sshd_config": SSHD_CONFIG,
         "/etc/ssh/host_key": guest.private_host_key,
         "/etc/ssh/authorized_keys": keys.public_half(guest.client_key),
+        **_trusting(authority),
     }
     files = {path: text.encode() for path, text in texts.items()}
     for source in shipping.agent_files():
@@ -63,3 +81,13 @@ def files_for(guest: Guest) -> dict[str, bytes]:
         if name.parent.name == "chromium-policies":
             files[f"/etc/chromium/policies/managed/{name.name}"] = content
     return files
+
+
+def _trusting(authority: str) -> dict[str, str]:
+    usual = HOST_CERTIFICATES.read_text() if HOST_CERTIFICATES.exists() else ""
+    in_base64 = "".join(authority.splitlines()[1:-1])
+    return {
+        CERTIFICATES: authority + usual,
+        "/etc/wgetrc": f"ca_certificate = {CERTIFICATES}\n",
+        "/etc/chromium/policies/managed/ca.json": json.dumps({"CACertificates": [in_base64]}),
+    }
