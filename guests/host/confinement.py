@@ -25,6 +25,8 @@ SHARED = (
     "etc/ImageMagick-*",
     "etc/inputrc",
     "etc/ld.so.cache",
+    "etc/libreoffice",
+    "etc/matplotlibrc",
     "etc/mime.types",
     "etc/os-release",
     "etc/protocols",
@@ -35,6 +37,8 @@ SHARED = (
     "etc/X11",
     "etc/xdg",
     "var/cache/fontconfig",
+    "var/lib/libreoffice",
+    "var/spool/libreoffice",
 )
 
 

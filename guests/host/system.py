@@ -68,6 +68,7 @@ def files_for(guest: Guest, authority: str) -> dict[str, bytes]:
         "/etc/hosts": f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n",
         "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
         "/etc/bash.bashrc": "PS1='\\w\\$ '\n",
+        "/etc/gitconfig": f"[user]\nname = Bot\nemail = {SANDBOX_USER}@botsite.invalid\n",
         "/etc/machine-id": f"{guest.disk.hex}\n",
         "/etc/ssh/sshd_config": SSHD_CONFIG,
         "/etc/ssh/host_key": guest.private_host_key,
