@@ -1,6 +1,7 @@
 """Which tools a turn is offered."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from turns.base.errors import CallFailed
 from turns.calls.tool import BUILT_IN, Needs, Tool
@@ -43,6 +44,14 @@ def find(turn: Turn, name: str) -> Tool:
         if tool.name == name:
             return tool
     raise CallFailed(f"The tool {name} was taken away during this turn.")
+
+
+def mended(turn: Turn, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Return what to record of a call. Rules, the approval and the tool all read that record."""
+    try:
+        return find(turn, name).mend(arguments)
+    except CallFailed:  # The call fails with this when it is taken.
+        return arguments
 
 
 def _further(bot: Bot) -> list[Tool]:

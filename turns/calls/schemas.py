@@ -22,16 +22,19 @@ HINTS = (
 )
 
 
-def portable(schema: Schema, *, hints: bool) -> Schema:
-    """With `hints`, the limits and defaults that are left out move into the descriptions."""
-    plain = _Simplifier(schema, hints).simplify(schema, ())
+def portable(schema: Schema, *, hints: bool = False, nulls: bool = False) -> Schema:
+    """With `hints`, the limits and defaults that are left out move into the descriptions.
+
+    A model is not offered null, since it can leave an argument out. `nulls` keeps that choice.
+    """
+    plain = _Simplifier(schema, hints, nulls).simplify(schema, ())
     kept = {key: plain[key] for key in ("required", "additionalProperties") if key in plain}
     return {"type": "object", "properties": plain.get("properties", {}), **kept}
 
 
 class _Simplifier:
-    def __init__(self, root: Schema, hints: bool) -> None:
-        self.root, self.hints = root, hints
+    def __init__(self, root: Schema, hints: bool, nulls: bool) -> None:
+        self.root, self.hints, self.nulls = root, hints, nulls
         self.references: Iterator[int] = count()
 
     def simplify(self, part: object, path: tuple[str, ...]) -> Schema:
@@ -77,14 +80,14 @@ class _Simplifier:
         kinds = part.get("type")
         choices = [part["const"]] if "const" in part else _list(part.get("enum"))
         if isinstance(kinds, list):
-            return _any_of([self._shape({**part, "type": kind}, path) for kind in kinds])
+            return self._any_of([self._shape({**part, "type": kind}, path) for kind in kinds])
         if kinds == "object" or (not kinds and "properties" in part):
             return self._object(part, path)
         if kinds == "array":
             return {"type": "array", "items": self.simplify(part.get("items"), path)}
         if branches := _list(part.get("anyOf")) or _list(part.get("oneOf")):
             own = {"type": kinds} if kinds else {}
-            return _any_of([self.simplify({**own, **_dict(one)}, path) for one in branches])
+            return self._any_of([self.simplify({**own, **_dict(one)}, path) for one in branches])
         choices = [choice for choice in choices if choice is not None]
         if not kinds and choices and all(isinstance(choice, str) for choice in choices):
             kinds = "string"
@@ -95,7 +98,7 @@ class _Simplifier:
         branches = _list(part.get("anyOf")) or _list(part.get("oneOf"))
         given = _dict(part.get("properties"))
         if branches and not given:
-            return _any_of([self.simplify(branch, path) for branch in branches])
+            return self._any_of([self.simplify(branch, path) for branch in branches])
         plain: Schema = {"type": "object"}
         if given:
             plain["properties"] = {name: self.simplify(one, path) for name, one in given.items()}
@@ -105,11 +108,10 @@ class _Simplifier:
             plain["additionalProperties"] = self.simplify(others, path) or True
         return plain
 
-
-def _any_of(branches: list[Schema]) -> Schema:
-    """Null is no choice of its own: a model leaves an optional argument out."""
-    others = [branch for branch in branches if branch.get("type") != "null"] or branches
-    return others[0] if len(others) == 1 else {"anyOf": others} if others else {}
+    def _any_of(self, branches: list[Schema]) -> Schema:
+        flat = [one for branch in branches for one in branch.get("anyOf", [branch])]
+        kept = [one for one in flat if self.nulls or one.get("type") != "null"] or flat
+        return kept[0] if len(kept) == 1 else {"anyOf": kept} if kept else {}
 
 
 def _list(value: object) -> list[Any]:

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, TypeVar
 
 import pydantic
@@ -14,6 +15,7 @@ from policy.catalog import Category
 from policy.plumbing.waiting import Check
 from turns.base.errors import CallFailed
 from turns.base.text import clip, to_json
+from turns.calls import shapes
 from turns.calls.schemas import portable
 from turns.llm.ask import ask
 from turns.llm.replies import Reply
@@ -142,6 +144,8 @@ class Tool:
     doing: Callable[[Any], str] = lambda _: ""
     # What rules can match besides the arguments. It must change nothing.
     facts: Callable[[LiveCall, Any], dict[str, Any]] = lambda *_: {}
+    # Arguments that are a file's content.
+    binary: tuple[str, ...] = ()
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -152,6 +156,22 @@ class Tool:
     @property
     def takes_reason(self) -> bool:
         return self.asks and not self.connector
+
+    def mend(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Return the arguments in the schema's shapes, where their meaning is plain."""
+        json_text = self.binary
+        if self.connector:  # A server that wants JSON as text can say so only in words.
+            json_text = tuple(
+                name
+                for name, part in self._shapes["properties"].items()
+                if part.get("type") == "string" and isinstance(arguments.get(name), dict)
+            )
+        return shapes.mend(arguments, self._shapes, json_text)
+
+    @cached_property
+    def _shapes(self) -> dict[str, Any]:
+        # To a connector null may mean "clear this". To a built-in tool it means "left out".
+        return portable(self.schema, nulls=bool(self.connector))
 
     def needs_computer(self, arguments: Any) -> bool:
         return self.needs != Needs.NOTHING or self.wakes(arguments)
@@ -181,6 +201,7 @@ def tool(
             run=function,
             after_crash=after_crash,
             asks=asks,
+            binary=model.binary,
             **more,
         )
         BUILT_IN[declared.name] = declared
