@@ -40,6 +40,7 @@ def test_the_owner_watches_takes_control_and_types(visit, api, bot):
     expect(page.locator("#controller")).to_contain_text("You are watching")
     assert not bot.do(call("screenshot")).is_error
     button(page, "Sleep").click()
+    confirm(page, "Sleep")
     expect(page.locator("#computer-state")).to_have_attribute("data-state", "hibernated")
 
 

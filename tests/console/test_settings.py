@@ -84,6 +84,7 @@ def test_rules_memory_secrets_and_egress_are_edited(visit, api, bot):
     (rule,) = api.all(f"/rules/?bot={bot.id}")
     assert (rule["effect"], rule["match"]) == ("deny", {"command": "git push *"})
     button(page, "Delete the rule for shell").click()
+    confirm(page, "Delete")
     expect(page.locator("#own-rules")).to_contain_text("No rules")
 
     go(page, "Memory")
@@ -91,6 +92,7 @@ def test_rules_memory_secrets_and_egress_are_edited(visit, api, bot):
     button(page, "Remember").click()
     expect(page.locator("#entries-Profile")).to_contain_text("Prices are in euros.")
     button(page, "Delete this entry").click()
+    confirm(page, "Delete")
     expect(page.locator("#entries-Profile")).to_contain_text("Nothing yet")
 
     go(page, "Secrets")

@@ -1,7 +1,6 @@
-// Approval cards: their shortcut, their screens, and no answer by accident.
+// Approval cards: their shortcut and their screens.
 
 const SCREEN_MS = 5000;
-const STILL_MS = 500;
 
 // It only moves the focus: no single keystroke settles a call.
 document.addEventListener("keydown", (event) => {
@@ -11,17 +10,6 @@ document.addEventListener("keydown", (event) => {
   if (event.target.matches("input, textarea") && event.key.toLowerCase() !== "a") return;
   event.preventDefault();
   allow.focus();
-});
-
-const cards = () => [...document.querySelectorAll(".approval, .blocked-host")];
-let known = cards();
-
-// A card that takes another's place must not catch the tap that was meant for that one.
-document.addEventListener("refreshed", () => {
-  const now = cards();
-  if (now.length === known.length && now.every((card) => known.includes(card))) return;
-  known = now;
-  for (const card of now) card.animate({ pointerEvents: ["none", "none"] }, STILL_MS);
 });
 
 // A card may wait for hours, and a click lands on the screen as it is then.

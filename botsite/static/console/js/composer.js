@@ -2,6 +2,9 @@
 
 import { oversize } from "./forms.js";
 import { clearErrors, showErrors } from "./notices.js";
+import { ignoreTaps } from "./taps.js";
+
+const NO_FILES = "Files can be sent only in the thread of a bot that has a computer.";
 
 const form = document.getElementById("composer");
 const { text, files: picker } = form.elements;
@@ -32,7 +35,10 @@ function setFiles(chosen) {
     chip.className = "chip";
     chip.textContent = file.name;
     chip.ariaLabel = `Remove ${file.name}`;
-    chip.onclick = () => setFiles(files.filter((other) => other !== file));
+    chip.onclick = () => {
+      setFiles(files.filter((other) => other !== file));
+      ignoreTaps(form.querySelectorAll(".chip"));
+    };
     return chip;
   });
   form.querySelector(".chips").replaceChildren(...chips);
@@ -40,7 +46,8 @@ function setFiles(chosen) {
 }
 
 function attach(more) {
-  const problem = oversize([...files, ...more]);
+  if (!more.length) return;
+  const problem = picker ? oversize([...files, ...more]) : NO_FILES;
   if (problem) return showErrors(form, { detail: problem });
   clearErrors(form);
   setFiles([...files, ...more]);
@@ -70,7 +77,8 @@ form.addEventListener("htmx:xhr:progress", ({ detail: { loaded, total } }) => {
 });
 form.addEventListener("htmx:xhr:loadend", () => (progress.hidden = true));
 
-form.addEventListener("sent", () => {
+form.addEventListener("sent", ({ target }) => {
+  if (target !== form) return;
   // Whatever was typed or attached while the message travelled is the next draft.
   if (text.value.startsWith(sending.text)) text.value = text.value.slice(sending.text.length);
   setFiles(files.filter((file) => !sending.files.includes(file)));
@@ -86,20 +94,21 @@ form.addEventListener("click", ({ target }) => {
   edited();
 });
 
-if (picker) {
-  picker.addEventListener("change", () => {
-    attach(picker.files);
-    picker.value = "";
-  });
-  const take = (event, transfer) => {
-    if (!transfer.files.length) return;
-    event.preventDefault();
-    attach(transfer.files);
-  };
-  text.addEventListener("paste", (event) => take(event, event.clipboardData));
-  document.addEventListener("drop", (event) => take(event, event.dataTransfer));
-  document.addEventListener("dragover", (event) => event.preventDefault());
-}
+picker?.addEventListener("change", () => {
+  attach(picker.files);
+  picker.value = "";
+});
+// A spreadsheet's cells come as text and as a picture of them. The browser pastes the text.
+text.addEventListener("paste", ({ clipboardData }) => {
+  if (picker || !clipboardData.getData("text/plain")) attach(clipboardData.files);
+});
+document.addEventListener("dragover", (event) => event.preventDefault());
+document.addEventListener("drop", (event) => {
+  if (event.dataTransfer.files.length) event.preventDefault();
+  attach(event.dataTransfer.files);
+});
+// The draft keeps the text, but not the files.
+addEventListener("beforeunload", (event) => files.length && event.preventDefault());
 
 const draft = JSON.parse(localStorage.getItem(draftName));
 if (draft && !text.value) {

@@ -1,10 +1,6 @@
 // A form as the JSON that the API takes. A field's `data-as` names its shape, and a dot nests it.
 
-const lines = (text) =>
-  text
-    .split("\n")
-    .map((line) => line.trim())
-    .filter(Boolean);
+import { lines } from "./edits.js";
 
 function pair(line) {
   const [name, ...rest] = line.split(":");
@@ -38,8 +34,11 @@ const SHAPES = {
   list: (field, others = []) => (field.checked ? [...others, field.value] : others),
 };
 
-/** What JSON would lose in silence, in the shape of the API's errors. */
+/** What JSON would lose, or the API would replace with a default, in the shape of its errors. */
 export function problemsOf(element) {
+  for (const field of element.querySelectorAll("[aria-required]:enabled")) {
+    if (!field.value.trim()) return { [field.name]: "This cannot be left empty." };
+  }
   for (const field of element.querySelectorAll("[data-as=pairs]")) {
     const names = [];
     for (const line of lines(field.value)) {
@@ -51,9 +50,15 @@ export function problemsOf(element) {
   }
 }
 
+/** A form's fields. A button sends those of its form that its `data-fields` names. */
+function fieldsOf(element) {
+  const names = element.dataset.fields?.split(" ") ?? [];
+  return element.elements ?? names.map((name) => element.form.elements[name]);
+}
+
 export function encode(element) {
   const body = JSON.parse(element.dataset.json ?? "{}");
-  for (const field of element.elements ?? []) {
+  for (const field of fieldsOf(element)) {
     const left = field.matches(":disabled, [type=radio]:not(:checked)");
     if (left || !field.name || field.name.startsWith("_")) continue;
     if (field.dataset.as === "json") {

@@ -1,14 +1,20 @@
 // Every change goes to the API, by htmx. A failure leaves the form as it is, and says why.
 
+import { clashesIn, isEdited, noteReply, noteSending } from "./edits.js";
 import { encode, problemsOf } from "./encoding.js";
-import { refresh } from "./live.js";
+import { noteChange, refresh } from "./live.js";
 import { clearErrors, confirmed, showErrors, toast } from "./notices.js";
+import { setFold } from "./regions.js";
 
 const FAILURES = {
   0: "The server could not be reached. What you typed is still here: try again.",
   401: "Your sign-in has expired. What you typed is still here: sign in, then try again.",
+  404: "It is no longer there.",
   413: "That is too large for the server to take.",
 };
+const TROUBLE_STATUSES = { offline: 0, "signed-out": 401, gone: 404 };
+const DELETE_QUESTION = "Delete this? It cannot be undone.";
+const MAX_QUOTED_CHARS = 600;
 
 const csrfToken = () => document.cookie.match(/(?:^|; )csrftoken=([^;]*)/)?.[1];
 
@@ -42,14 +48,40 @@ htmx.defineExtension("api", {
 });
 
 document.addEventListener("htmx:confirm", async (event) => {
-  const { elt, question, issueRequest } = event.detail;
+  const { elt, verb, issueRequest } = event.detail;
+  const deletes = verb === "delete" && !elt.hasAttribute("data-harmless");
+  const question = event.detail.question || (deletes && DELETE_QUESTION);
+  const overwrites = elt.matches("form:is([hx-patch], [hx-put])");
   const problems = problemsOf(elt);
-  if (problems) showErrors(elt, problems);
+  if (problems || elt.ariaBusy || question || overwrites) event.preventDefault();
+  if (problems) return showErrors(elt, problems);
   // htmx would send a double click's second request after the first.
-  if (problems || elt.ariaBusy || question) event.preventDefault();
-  if (elt.ariaBusy || !question) return;
-  if (await confirmed(question, elt.innerText.trim() || elt.title)) issueRequest(true);
+  if (elt.ariaBusy || !(question || overwrites)) return;
+  const button = elt.querySelector("button.primary") ?? elt;
+  if (question && !(await confirmed(question, button.innerText.trim() || button.title))) return;
+  if (overwrites && !(await catchUp(elt))) return;
+  if (elt.isConnected) issueRequest(true);
+  else toast("That changed meanwhile, so nothing was done. Look at it again.", { bad: true });
 });
+
+/** Take the server's latest values into the form. Resolves to whether it may now be saved. */
+async function catchUp(form) {
+  form.ariaBusy = "true";
+  const trouble = await refresh();
+  form.ariaBusy = null;
+  if (trouble) {
+    showErrors(form, errorsOf(TROUBLE_STATUSES[trouble], ""));
+    return false;
+  }
+  for (const [field, theirs] of clashesIn(form)) {
+    const label = field.labels?.[0]?.textContent ?? field.ariaLabel ?? field.name;
+    const text = String(field.options ? field.querySelector("[selected]")?.text ?? theirs : theirs);
+    const quoted = text.length > MAX_QUOTED_CHARS ? `${text.slice(0, MAX_QUOTED_CHARS)}…` : text;
+    const question = `“${label}” was changed elsewhere while you edited it. It is now:\n\n${quoted}`;
+    if (!(await confirmed(question, "Replace with mine"))) return false;
+  }
+  return true;
+}
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   Object.assign(detail.headers, headers());
@@ -61,12 +93,15 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
 document.addEventListener("htmx:beforeRequest", ({ detail: { elt, xhr, requestConfig } }) => {
   if (requestConfig.verb === "get") return;
   elt.ariaBusy = "true";
+  noteSending(elt);
   // On the request, because a refresh may take the element off the page before the reply comes.
   xhr.addEventListener("loadend", () => {
     const done = xhr.status >= 200 && xhr.status < 300;
     elt.ariaBusy = null;
+    noteChange();
+    noteReply(elt, { saved: done, reset: elt.hasAttribute("data-reset") });
     if (done) succeed(elt, parsed(xhr.responseText));
-    else showErrors(elt, errorsOf(xhr.status, xhr.responseText));
+    else showErrors(formOf(elt), errorsOf(xhr.status, xhr.responseText));
     if (!done || !elt.dataset.then) refresh();
   });
 });
@@ -74,20 +109,25 @@ document.addEventListener("htmx:beforeRequest", ({ detail: { elt, xhr, requestCo
 // A part that failed to load is not lost in silence: the refresh finds out why, and says so.
 document.addEventListener("htmx:afterRequest", ({ detail: { requestConfig, successful, xhr } }) => {
   if (requestConfig.verb !== "get" || successful) return;
-  if (xhr.status >= 500) toast(errorsOf(xhr.status, "").detail, { bad: true });
+  if (xhr.status > 401) toast(errorsOf(xhr.status, "").detail, { bad: true });
   refresh();
 });
 
+/** Where an element's errors go: a button that sends fields has them shown beside those. */
+const formOf = (element) => (element.dataset.fields ? element.form : element);
+
 function succeed(element, reply) {
-  const { then, done, reset } = element.dataset;
-  clearErrors(element);
-  element.dispatchEvent(new Event("sent"));
-  if (reset !== undefined) {
-    element.reset();
-    document.querySelector(`[data-toggle="${element.closest(".fold")?.id}"]`)?.click();
-    showRelevant();
+  const { then, done, warnIf, warning } = element.dataset;
+  const fold = element.matches("[data-reset], form[hx-patch]") && element.closest(".fold");
+  clearErrors(formOf(element));
+  element.dispatchEvent(new CustomEvent("sent", { bubbles: true, detail: reply }));
+  if (fold && !isEdited(element)) {
+    setFold(fold.id, false);
+    document.querySelector(`[data-toggle="${fold.id}"]`)?.focus();
   }
-  if (done) toast(done);
+  showRelevant();
+  if (warnIf && reply?.[warnIf]) toast(warning, { bad: true });
+  else if (done) toast(done);
   if (then) location.assign(then.replace("{id}", reply?.id));
 }
 

@@ -3,6 +3,7 @@
 import { showTrouble } from "./notices.js";
 import { keepingFocus, remember, update } from "./regions.js";
 import { listen } from "./stream.js";
+import { guardingTaps } from "./taps.js";
 
 const PAUSE_MS = 250;
 const HIDDEN_PAUSE_MS = 2000;
@@ -13,14 +14,34 @@ let shown = Number(page.lastEvent);
 let connected = true;
 let busy = false;
 let stale = false;
+let changesMade = 0;
+// Those who wait for the next fetch.
+const waiting = [];
 
-export async function refresh() {
+/** Resolves, after a fetch that began no earlier than this call, to the name of any trouble. */
+export function refresh() {
   stale = true;
-  if (busy) return;
+  const fetched = new Promise((resolve) => waiting.push(resolve));
+  if (!busy) fetchWhileStale();
+  return fetched;
+}
+
+/** A page that was asked for before this change would show it undone, and is not used. */
+export const noteChange = () => changesMade++;
+
+async function fetchWhileStale() {
   busy = true;
   while (stale) {
     stale = false;
-    showTrouble(await fetchPage().catch(() => "offline"));
+    const served = waiting.splice(0);
+    const trouble = await fetchPage().catch(() => "offline");
+    if (trouble === "outdated") {
+      waiting.push(...served);
+      stale = true;
+      continue;
+    }
+    showTrouble(trouble);
+    for (const resolve of served) resolve(trouble);
     await new Promise((done) => setTimeout(done, document.hidden ? HIDDEN_PAUSE_MS : PAUSE_MS));
   }
   busy = false;
@@ -28,6 +49,7 @@ export async function refresh() {
 
 /** Returns the name of what went wrong, if anything did. */
 async function fetchPage() {
+  const changesBefore = changesMade;
   const response = await fetch(location.href, {
     headers: { "X-Refresh": document.visibilityState },
     signal: AbortSignal.timeout(PATIENCE_MS),
@@ -36,10 +58,11 @@ async function fetchPage() {
   if (response.status === 404) return "gone";
   if (!response.ok) return "offline";
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (changesMade !== changesBefore) return "outdated";
   shown = Number(fresh.body.dataset.lastEvent);
   document.title = fresh.title;
   keepingFocus(() => {
-    update(fresh);
+    guardingTaps(() => update(fresh));
     document.dispatchEvent(new Event("refreshed"));
   });
 }

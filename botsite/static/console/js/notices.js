@@ -1,5 +1,7 @@
 // What the page says of itself: a passing word, or a banner that stays until the trouble ends.
 
+import { ignoreTaps } from "./taps.js";
+
 const TOAST_MS = 4000;
 const BAD_TOAST_MS = 10000;
 
@@ -7,7 +9,12 @@ export function toast(text, { bad = false } = {}) {
   const note = document.createElement("p");
   note.className = bad ? "toast bad" : "toast";
   note.textContent = text;
-  document.getElementById("toasts").replaceChildren(note);
+  const toasts = document.getElementById("toasts");
+  // Word of a failure stays its full time, whatever comes next.
+  for (const old of [...toasts.children]) {
+    if (!old.matches(".bad") || old.textContent === text) old.remove();
+  }
+  toasts.append(note);
   setTimeout(() => note.remove(), bad ? BAD_TOAST_MS : TOAST_MS);
 }
 
@@ -16,6 +23,7 @@ export function copy(element) {
   if (element.select) element.select();
   else getSelection().selectAllChildren(element);
   if (document.execCommand("copy")) toast("Copied.");
+  else toast("The browser would not copy it. It is selected: copy it yourself.", { bad: true });
 }
 
 /** Resolves to whether the owner chose `action`. */
@@ -25,6 +33,7 @@ export function confirmed(question, action) {
   dialog.querySelector("[value=yes]").textContent = action;
   dialog.returnValue = "";
   dialog.showModal();
+  ignoreTaps(dialog.querySelectorAll("button"));
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
@@ -42,7 +51,7 @@ export function clearErrors(form) {
   }
 }
 
-const sentences = (errors) =>
+export const sentences = (errors) =>
   typeof errors === "object" ? Object.values(errors).map(sentences).join(" ") : String(errors);
 
 let errorCount = 0;

@@ -1,24 +1,36 @@
 // Small behaviours that any page may ask for with an attribute.
 
 import "./approvals.js";
+import "./downloads.js";
+import { isUnsaved } from "./edits.js";
 import "./forms.js";
-import { copy } from "./notices.js";
+import { confirmed, copy } from "./notices.js";
+import { setFold } from "./regions.js";
+
+// The text that a button or a file last put into each field.
+const filled = new WeakMap();
+
+/** Put these values into the form's fields, but ask before they replace what the owner wrote. */
+async function fill(form, values) {
+  const fields = Object.keys(values).map((name) => form.elements[name]);
+  const isWritten = (box) => box.rows && box.value && isUnsaved(box) && box.value !== filled.get(box);
+  if (fields.some(isWritten) && !(await confirmed("Replace what you have written?", "Replace"))) return;
+  for (const field of fields) {
+    field.value = values[field.name];
+    filled.set(field, field.value);
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+}
 
 const CLICKS = {
   /** Show or hide the element with this id. */
   toggle(id, button) {
-    const open = document.getElementById(id).classList.toggle("open");
-    for (const one of document.querySelectorAll(`[data-toggle="${id}"]`)) one.ariaExpanded = open;
-    if (open) document.getElementById(id).querySelector(":checked, input, a")?.focus();
+    const open = !document.getElementById(id).classList.contains("open");
+    setFold(id, open);
+    if (open) document.getElementById(id).querySelector(":checked, input, textarea, a")?.focus();
     if (open) button.closest(".approval")?.scrollIntoView({ block: "end" });
   },
-  /** Put these values into the form's fields. */
-  fill(json, { form }) {
-    for (const [name, value] of Object.entries(JSON.parse(json))) {
-      form.elements[name].value = value;
-      form.elements[name].dispatchEvent(new Event("input", { bubbles: true }));
-    }
-  },
+  fill: (json, { form }) => fill(form, JSON.parse(json)),
   /** Add these lines to the form's text box, and save. */
   append(lines, { form }) {
     form.querySelector("textarea").value += `\n${lines}`;
@@ -44,7 +56,9 @@ document.getElementById("sign-out")?.addEventListener("submit", () => localStora
 // A file's text goes into the form's text box, where it can be read before it is saved.
 document.addEventListener("change", async ({ target }) => {
   if (!target.matches("[data-load]") || !target.files.length) return;
-  target.form.querySelector("textarea").value = await target.files[0].text();
+  const text = await target.files[0].text();
+  target.value = "";
+  fill(target.form, { [target.form.querySelector("textarea").name]: text });
 });
 
 // By the server's clock, which the browser's may not agree with.

@@ -1,6 +1,8 @@
 // Bring the parts of a page marked `data-live` up to date, and leave alone whatever is unchanged,
 // so that focus, typed text and open panels survive.
 
+import { isEdited, pairForms, takeNews } from "./edits.js";
+
 // Each element's markup as the server sent it, before the owner or a script touched it.
 const sources = new WeakMap();
 
@@ -15,12 +17,47 @@ export function remember(root) {
 
 export function update(freshPage) {
   remember(freshPage);
+  const forms = pairForms(freshPage);
+  const openFolds = [...document.querySelectorAll(".fold.open[id]")];
+  for (const [form, fresh] of forms) takeNews(form, fresh);
   const regions = freshPage.querySelectorAll("[data-live]:not([data-live] *)");
   for (const fresh of regions) {
     const region = document.getElementById(fresh.id);
     if (region) merge(region, fresh);
   }
+  // A form that is in use goes back in, in place of its fresh copy.
+  for (const [form, fresh] of forms) {
+    if (form.isConnected || !document.contains(fresh) || !(form.ariaBusy || isEdited(form))) continue;
+    if (sources.has(fresh)) sources.set(form, sources.get(fresh));
+    fresh.replaceWith(form);
+  }
+  for (const { id } of openFolds) setFold(id, true);
+  reopenDetails();
 }
+
+export function setFold(id, open) {
+  document.getElementById(id)?.classList.toggle("open", open);
+  for (const one of document.querySelectorAll(`[data-toggle="${id}"]`)) one.ariaExpanded = open;
+}
+
+// By id, since an element may be replaced, and its copy fetched later.
+const openDetails = new Set();
+
+function noteToggle({ target }) {
+  if (target.matches("details[id]")) openDetails[target.open ? "add" : "delete"](target.id);
+}
+
+const seenDetails = new WeakSet();
+
+function reopenDetails() {
+  for (const details of document.querySelectorAll("details[id]")) {
+    if (!seenDetails.has(details) && openDetails.has(details.id)) details.open = true;
+    seenDetails.add(details);
+  }
+}
+
+document.addEventListener("toggle", noteToggle, true);
+document.addEventListener("htmx:load", reopenDetails);
 
 /** If the change removes what has the focus, the keyboard carries on from nearby. */
 export function keepingFocus(change) {
@@ -28,7 +65,8 @@ export function keepingFocus(change) {
   for (let one = document.activeElement; one; one = one.parentElement) around.push(one);
   change();
   const nearest = around.find((element) => element.isConnected);
-  if (nearest === around[0] || document.activeElement !== document.body) return;
+  if (document.activeElement !== document.body) return;
+  if (nearest === around[0]) return nearest.focus({ preventScroll: true });
   // Never on the next card's button, which the same key would then press unread.
   const typing = nearest.closest(".thread") && matchMedia("(hover: hover)").matches;
   const heir = (typing && document.querySelector("#composer textarea:enabled")) || nearest;
