@@ -9,7 +9,8 @@ _home = tempfile.mkdtemp(prefix="bs-")
 os.chmod(_home, 0o711)  # noqa: PTH101 - guests run as another user
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 
-for _name in [name for name in os.environ if name.startswith(("BOTSITE_", "ANTHROPIC_"))]:
+_OURS = "BOTSITE_", "ANTHROPIC_", "OPENAI_"
+for _name in [name for name in os.environ if name.startswith(_OURS)]:
     del os.environ[_name]
 os.environ.update(
     BOTSITE_HOME=_home,

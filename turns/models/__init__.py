@@ -8,6 +8,7 @@ from turns.models.events import Activity, Event
 from turns.models.files import Artifact, Attachment
 from turns.models.memory import Memory
 from turns.models.notifications import Notification, Receiver
+from turns.models.providers import ModelLimit, ModelProvider, ModelSettings
 from turns.models.routines import Routine, Run
 from turns.models.secrets import Secret
 from turns.models.skills import Skill
@@ -35,6 +36,9 @@ __all__ = [
     "Event",
     "Membership",
     "Memory",
+    "ModelLimit",
+    "ModelProvider",
+    "ModelSettings",
     "Notification",
     "Price",
     "Receiver",

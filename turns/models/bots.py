@@ -2,6 +2,7 @@ from decimal import Decimal
 from typing import Any, Self
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models.functions import Lower
@@ -12,6 +13,16 @@ from turns.models.base import DollarsField, Record
 MISSION_CHARS = 4000
 # Not by `inverse_match`, which the OpenAPI schema would show as its opposite.
 one_line = RegexValidator(r"\A[^\x00-\x1f\x7f]+\Z", "Use no control characters.")
+MAX_FALLBACK_MODELS = 8
+
+
+def model_names(names: Any) -> None:
+    if not isinstance(names, list) or len(names) > MAX_FALLBACK_MODELS:
+        raise ValidationError(f"Give a list of at most {MAX_FALLBACK_MODELS} models.")
+    for name in names:
+        if not isinstance(name, str) or not 0 < len(name.strip()) <= 100:
+            raise ValidationError("A model's name has 1 to 100 characters.")
+        one_line(name)
 
 
 class BotQuerySet(models.QuerySet["Bot"]):
@@ -37,6 +48,12 @@ class Bot(Record):
         blank=True,
         validators=[one_line],
         help_text="Leave it empty for the server's default.",
+    )
+    fallback_models = models.JSONField(
+        default=list,
+        blank=True,
+        validators=[model_names],
+        help_text="Tried in order when the model fails. Leave it empty for the server's.",
     )
     scripted = models.BooleanField(
         default=False,

@@ -26,6 +26,8 @@ class Usage(models.Model):
     payer_id = models.UUIDField()
     model = models.CharField(max_length=100)
     calls = models.BigIntegerField(default=0)
+    # Calls whose server did not report all their tokens, so that some were estimated.
+    estimated_calls = models.BigIntegerField(default=0)
     input_tokens = models.BigIntegerField(default=0)
     cache_write_tokens = models.BigIntegerField(default=0)
     cache_read_tokens = models.BigIntegerField(default=0)
