@@ -1,0 +1,1 @@
+"""Small real jobs for a live model, each with a checked outcome."""
