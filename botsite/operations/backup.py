@@ -1,4 +1,4 @@
-"""Write a server into one ZIP file, while it runs."""
+"""Write a server into one encrypted ZIP file, while it runs."""
 
 import json
 import logging
@@ -15,9 +15,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from django.conf import settings
 from django.core.files.storage import default_storage
-from django.db.models import Model
 
-from botsite.operations import keys, tables
+from botsite.operations import keys, passphrases, tables
 from botsite.operations.errors import Refused
 from guests.host.disk import Disk
 from guests.models import Guest, GuestHost
@@ -36,17 +35,17 @@ class Manifest:
     vault_keys: list[str] = field(default_factory=list)
 
 
-def table_member(model: type[Model]) -> str:
-    return f"tables/{model._meta.db_table}.jsonl"
-
-
-def back_up(path: Path, *, homes_only: bool = False) -> None:
+def back_up(path: Path, passphrase: str, *, homes_only: bool = False) -> None:
     manifest = Manifest()
-    with _new_file(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+    with (
+        _new_file(path) as file,
+        passphrases.encrypting(file, passphrase) as stream,
+        ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
         if not homes_only:
             keys.require_readable()
             manifest = Manifest(tables.schema(), settings.SECRET_KEY, settings.VAULT_KEYS)
-            _add_tables(archive)
+            tables.dump_all(archive)
             # After the tables, because a file is stored before the row that names it.
             _add_files(archive)
         _add_homes(archive, Path(file.name).parent)
@@ -72,13 +71,6 @@ def _new_file(path: Path) -> Iterator[IO[bytes]]:
 def _add(archive: ZipFile, name: str, source: IO[bytes]) -> None:
     with archive.open(name, "w", force_zip64=True) as member:
         shutil.copyfileobj(source, member)
-
-
-def _add_tables(archive: ZipFile) -> None:
-    with tables.snapshot():
-        for model in tables.all_models():
-            with archive.open(table_member(model), "w", force_zip64=True) as member:
-                tables.dump(model, member)
 
 
 def _add_files(archive: ZipFile) -> None:

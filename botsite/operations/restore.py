@@ -1,12 +1,15 @@
 """Make a server from a backup. It starts at rest, because the world has moved on since."""
 
+import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 from uuid import UUID
 from zipfile import BadZipFile, ZipFile
 
+from cryptography.exceptions import InvalidTag
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -20,12 +23,13 @@ from django.db.models import Value
 from django.db.models.functions import Concat
 from pydantic import TypeAdapter
 
-from botsite.operations import keys, readiness, tables
-from botsite.operations.backup import FILES, HOMES, MANIFEST, Manifest, table_member
+from botsite.operations import keys, passphrases, readiness, tables, upgrade
+from botsite.operations.backup import FILES, HOMES, MANIFEST, Manifest
 from botsite.operations.errors import Refused
 from botsite.settings.home import SECRET_KEY_FILE
 from guests.host.disk import Disk
 from guests.models import Controller, Guest, GuestHost, State
+from policy.plumbing import encryption
 from turns.engine.ending import end_turn
 from turns.models import Arrival, Cause, Notification, Routine, StopReason, Turn
 
@@ -37,9 +41,9 @@ INTERRUPTED = (
 DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, ValueError)
 
 
-def restore(path: Path, *, replace: bool = False) -> bool:
+def restore(path: Path, get_passphrase: Callable[[], str], *, replace: bool = False) -> bool:
     """Return whether the backup held a whole server, and not only homes."""
-    with _open(path) as (archive, manifest):
+    with _open(path, get_passphrase) as (archive, manifest):
         if manifest.schema:
             _restore_server(archive, manifest, replace)
         else:
@@ -49,18 +53,33 @@ def restore(path: Path, *, replace: bool = False) -> bool:
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
+def _open(path: Path, get_passphrase: Callable[[], str]) -> Iterator[tuple[ZipFile, Manifest]]:
     """Read it all through first, so that a damaged one changes nothing."""
     with ExitStack() as stack:
         try:
-            archive = stack.enter_context(ZipFile(path))
+            file = stack.enter_context(_decrypted(path, get_passphrase))
+            archive = stack.enter_context(ZipFile(file))
             manifest = TypeAdapter(Manifest).validate_json(archive.read(MANIFEST))
             if archive.testzip():
                 raise BadZipFile
             _files(archive), _homes(archive)
-        except (*DAMAGE, SuspiciousFileOperation):
+        except passphrases.WrongPassphrase:
+            raise Refused(f"That passphrase does not open {path}.") from None
+        except (*DAMAGE, InvalidTag, SuspiciousFileOperation):
             raise Refused(f"{path} is not a Botsite backup, or is damaged.") from None
         yield archive, manifest
+
+
+@contextmanager
+def _decrypted(path: Path, get_passphrase: Callable[[], str]) -> Iterator[IO[bytes]]:
+    with path.open("rb") as file:
+        if not passphrases.is_encrypted(file):  # The first release wrote plain ZIP files.
+            yield file
+            return
+        # A ZIP file is read out of order. This copy has no name, so not even a crash leaves it.
+        with tempfile.TemporaryFile(dir=settings.HOME / "files") as plain:
+            passphrases.decrypt(file, get_passphrase(), plain)
+            yield plain
 
 
 def _members(archive: ZipFile, folder: str) -> dict[str, str]:
@@ -81,8 +100,7 @@ def _homes(archive: ZipFile) -> dict[UUID, str]:
 
 
 def _restore_server(archive: ZipFile, manifest: Manifest, replace: bool) -> None:
-    if manifest.schema != tables.schema():
-        raise Refused("Another version made this backup. Restore it with that one, then upgrade.")
+    upgrade.require_known(manifest.schema)
     readiness.require_database()
     with readiness.alone():
         call_command("migrate", interactive=False, verbosity=0)
@@ -90,6 +108,7 @@ def _restore_server(archive: ZipFile, manifest: Manifest, replace: bool) -> None
             raise Refused("This server has users already. --replace discards all that it holds.")
         readiness.require_fleet_stopped()
         old_files, old_disks = tables.stored_files(), _disks()
+        # Before the tables, whose migrations may read them.
         _restore_files(archive)
         _restore_tables(archive, manifest)
         keys.write_key_file(SECRET_KEY_FILE, manifest.secret_key)
@@ -113,16 +132,29 @@ def _restore_files(archive: ZipFile) -> None:
 
 def _restore_tables(archive: ZipFile, manifest: Manifest) -> None:
     try:
-        vault = MultiFernet(map(Fernet, manifest.vault_keys))
-        with transaction.atomic():
-            with tables.replacing():
-                for model in tables.all_models():
-                    with archive.open(table_member(model)) as file:
-                        tables.load(model, file, vault.decrypt)
+        with _current_tables(archive, manifest) as (source, decrypt), transaction.atomic():
+            tables.load_all(source, tables.all_models(), decrypt)
             _bring_to_rest()
     except (*DAMAGE, InvalidToken, ValidationError, DataError, IntegrityError) as error:
         problem = f"The backup's tables are damaged ({error!r}). The database is as it was."
         raise Refused(problem) from None
+
+
+@contextmanager
+def _current_tables(
+    archive: ZipFile, manifest: Manifest
+) -> Iterator[tuple[ZipFile, tables.Decrypt]]:
+    """Yield the tables in this version's schema, and what decrypts their secrets."""
+    vault = MultiFernet(map(Fernet, manifest.vault_keys))
+
+    def decrypt(token: str) -> str:
+        return vault.decrypt(token).decode()
+
+    if manifest.schema == tables.schema():
+        yield archive, decrypt
+    else:
+        with upgrade.up_to_date(archive, manifest.schema, decrypt) as upgraded:
+            yield upgraded, encryption.decrypt
 
 
 def _bring_to_rest() -> None:

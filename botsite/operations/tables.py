@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
+from zipfile import ZipFile
 
 from django.apps import apps
 from django.core.management.color import no_style
@@ -19,6 +20,8 @@ from django.db.models import Field, FileField, Model
 from botsite.operations.keys import as_stored
 from policy.plumbing.encryption import EncryptedTextField
 
+Decrypt = Callable[[str], str]
+
 BATCH_ROWS = 200
 # Not Django's atomic: on SQLite that takes the write lock, and would hold up every turn.
 BEGIN_READING = {
@@ -28,8 +31,10 @@ BEGIN_READING = {
 }
 
 
-def all_models() -> list[type[Model]]:
-    return [model for model in apps.get_models(include_auto_created=True) if not model._meta.proxy]
+def all_models(registry: Any = apps) -> list[type[Model]]:
+    """`registry` may be an earlier version's, as its migrations describe it."""
+    models = registry.get_models(include_auto_created=True)
+    return [model for model in models if model._meta.managed and not model._meta.proxy]
 
 
 def schema() -> list[str]:
@@ -49,8 +54,19 @@ def stored_files() -> set[str]:
     }
 
 
+def dump_all(archive: ZipFile) -> None:
+    with _snapshot():
+        for model in all_models():
+            with archive.open(_member(model), "w", force_zip64=True) as file:
+                _dump(model, file)
+
+
+def _member(model: type[Model]) -> str:
+    return f"tables/{model._meta.db_table}.jsonl"
+
+
 @contextmanager
-def snapshot() -> Iterator[None]:
+def _snapshot() -> Iterator[None]:
     """See the database as it is at one moment, while the server goes on writing."""
     with connection.cursor() as cursor:
         cursor.execute(BEGIN_READING[connection.vendor])
@@ -60,9 +76,9 @@ def snapshot() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
-def dump(model: type[Model], file: IO[bytes]) -> None:
+def _dump(model: type[Model], file: IO[bytes]) -> None:
     """Write a line of column names, then a line for each row."""
-    fields = model._meta.local_concrete_fields
+    fields = [field for field in model._meta.local_concrete_fields if not field.generated]
     file.write(_line([field.name for field in fields]))
     for row in model._base_manager.values_list(*map(as_stored, fields)).iterator(BATCH_ROWS):
         file.write(_line(row))
@@ -77,12 +93,12 @@ def _text(value: Any) -> str:
     return base64.b64encode(value).decode() if isinstance(value, bytes | memoryview) else str(value)
 
 
-@contextmanager
-def replacing() -> Iterator[None]:
-    """Empty every table for `load`. The caller holds a transaction."""
-    models = all_models()
+def load_all(archive: ZipFile, models: list[type[Model]], decrypt: Decrypt) -> None:
+    """Replace the rows of these tables with the archive's. The caller holds a transaction."""
     _execute(connection.ops.sql_flush(no_style(), [model._meta.db_table for model in models]))
-    yield
+    for model in models:
+        with archive.open(_member(model)) as file:
+            _load(model, file, decrypt)
     _execute(connection.ops.sequence_reset_sql(no_style(), models))
 
 
@@ -92,8 +108,8 @@ def _execute(statements: list[str]) -> None:
             cursor.execute(statement)
 
 
-def load(model: type[Model], file: IO[bytes], decrypt: Callable[[str], bytes]) -> None:
-    """Insert what `dump` wrote. Its secrets are encrypted anew, with this server's key."""
+def _load(model: type[Model], file: IO[bytes], decrypt: Decrypt) -> None:
+    """Insert what `_dump` wrote. Its secrets are encrypted anew, with this server's key."""
     known = {field.name: field for field in model._meta.local_concrete_fields}
     fields: list[Any] = [known[name] for name in json.loads(file.readline())]
     rows = map(json.loads, file)
@@ -104,7 +120,7 @@ def load(model: type[Model], file: IO[bytes], decrypt: Callable[[str], bytes]) -
 
     def prepare(field: Field, value: Any) -> Any:
         if value and isinstance(field, EncryptedTextField):
-            value = decrypt(value).decode()
+            value = decrypt(value)
         return field.get_db_prep_save(field.to_python(value), connection)
 
     with connection.cursor() as cursor:

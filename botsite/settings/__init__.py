@@ -24,6 +24,7 @@ STORAGES = {
 METRICS_TOKEN = env.matching(
     "BOTSITE_METRICS_TOKEN", "", r"([!-~]{16,})?", "16 or more printable ASCII characters"
 )
+BACKUP_PASSPHRASE = env.text("BOTSITE_BACKUP_PASSPHRASE")
 
 INSTALLED_APPS = [
     "botsite",

@@ -12,6 +12,8 @@ from botsite.settings import home as homes
 from botsite.settings.services import file_storage
 from tests.harness.deployment import PROJECT
 
+PASSPHRASE = "not-a-real-passphrase"
+
 
 @pytest.fixture
 def folder():
@@ -29,6 +31,7 @@ def home(folder, settings, monkeypatch, transactional_db):
     settings.KEYS_LOCK = homes.share_keys(home)
     settings.SECRET_KEY, settings.VAULT_KEYS = homes.secret_key(home), homes.vault_keys(home)
     settings.STORAGES = settings.STORAGES | {"default": file_storage(home)}
+    settings.BACKUP_PASSPHRASE = PASSPHRASE
     yield home
     os.close(settings.KEYS_LOCK)
 
@@ -54,6 +57,7 @@ def elsewhere(folder, model):
             "PATH": os.environ["PATH"],
             "BOTSITE_HOME": str(folder / "elsewhere"),
             "ANTHROPIC_BASE_URL": model.url,
+            "BOTSITE_BACKUP_PASSPHRASE": PASSPHRASE,
         }
         command = [sys.executable, PROJECT / "manage.py", *arguments]
         done = subprocess.run(

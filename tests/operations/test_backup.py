@@ -1,14 +1,16 @@
 """What a backup holds, and what a restore does with a good one and with a bad one."""
 
+import io
 import json
 import os
 import stat
-from zipfile import ZipFile
+from zipfile import ZipFile, is_zipfile
 
 import pytest
 from django.contrib.auth.models import User
 from django.core.management import CommandError
 
+from botsite.operations import passphrases
 from botsite.operations.backup import MANIFEST
 from botsite.operations.restore import INTERRUPTED
 from botsite.settings.home import share_keys
@@ -19,6 +21,7 @@ from guests.lifecycle import create_guest
 from guests.models import GuestHost, seconds_ago
 from tests.harness.inline import InlineBot
 from tests.harness.standin import call, say
+from tests.operations.conftest import PASSPHRASE
 from turns.context import artifacts
 from turns.models import Bot, Turn
 from turns.routines.changes import create_routine
@@ -38,7 +41,9 @@ def backup(home, inline, manage, folder):
 
 
 def members(path):
-    with ZipFile(path) as archive:
+    with path.open("rb") as file:
+        passphrases.decrypt(file, PASSPHRASE, plain := io.BytesIO())
+    with ZipFile(plain) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
 
 
@@ -93,6 +98,31 @@ def test_a_backup_is_private_and_holds_secrets_encrypted(backup):
     assert not any(b"hunter2" in data for data in members(backup).values())
 
 
+def test_without_a_passphrase_one_is_made_and_nothing_else_opens_the_backup(
+    backup, manage, settings, inline
+):
+    assert PASSPHRASE not in manage("backup", backup)
+    settings.BACKUP_PASSPHRASE = ""
+    printed = manage("backup", backup).splitlines()[-1]
+    assert not is_zipfile(backup) and b"tables/" not in backup.read_bytes()
+    with pytest.raises(CommandError, match=r"encrypted.*BOTSITE_BACKUP_PASSPHRASE"):
+        manage("restore", "--replace", backup)
+    settings.BACKUP_PASSPHRASE = PASSPHRASE
+    with pytest.raises(CommandError, match="passphrase does not open"):
+        manage("restore", "--replace", backup)
+    settings.BACKUP_PASSPHRASE = printed
+    manage("restore", "--replace", backup)
+    assert vault.reveal(inline.row, "KEY") == "hunter2-hunter2"
+
+
+def test_an_accent_in_a_passphrase_may_be_typed_either_way():
+    file, plain = io.BytesIO(), io.BytesIO()
+    with passphrases.encrypting(file, "caf\u00e9") as stream:
+        stream.write(data := os.urandom(3 * 2**20))
+    passphrases.decrypt(file, "cafe\u0301", plain)
+    assert plain.getvalue() == data
+
+
 def test_a_restored_server_is_at_rest(home, inline, owner, model, broker, manage, folder):
     routine = create_routine(inline.row, name="Daily", instruction="Look around.")
     asking, queued = InlineBot(owner, model, broker), InlineBot(owner, model, broker)
@@ -133,8 +163,13 @@ def test_a_running_server_is_not_restored_over(backup, manage, home):
 
 def flip_a_byte(path):
     data = bytearray(path.read_bytes())
-    data[data.index(b"tables/turns_row.jsonl") + 100] ^= 0xFF
+    data[len(data) // 2] ^= 0xFF
     path.write_bytes(data)
+
+
+def flip_a_byte_of_a_plain_one(path):
+    rewrite(path, {})
+    path.write_bytes(path.read_bytes().replace(b"rm *", b"rm ?"))
 
 
 def with_manifest(**changes):
@@ -148,14 +183,16 @@ DAMAGES = [
     (lambda path: path.unlink(), "No such file"),
     (lambda path: path.write_bytes(b""), "not a Botsite backup"),
     (lambda path: path.write_bytes(path.read_bytes()[:-200]), "damaged"),
+    (lambda path: path.write_bytes(path.read_bytes()[:50]), "damaged"),
     (flip_a_byte, "damaged"),
+    (flip_a_byte_of_a_plain_one, "damaged"),
     (lambda path: rewrite(path, {MANIFEST: None}), "not a Botsite backup"),
     (lambda path: rewrite(path, {MANIFEST: "[]"}), "not a Botsite backup"),
     (lambda path: rewrite(path, {"files/../keys/vault": "?"}), "not a Botsite backup"),
     (lambda path: rewrite(path, {"homes/../keys.tar.gz": "?"}), "not a Botsite backup"),
     (with_manifest(vault_keys=7), "not a Botsite backup"),
     (with_manifest(vault_keys=["A" * 43 + "="]), "tables are damaged"),
-    (with_manifest(schema=["turns.9999_future"]), "Another version"),
+    (with_manifest(schema=["turns.9999_future"]), "A later version"),
     (lambda path: rewrite(path, {"tables/turns_turn.jsonl": None}), "tables are damaged"),
     (lambda path: rewrite(path, {"tables/turns_turn.jsonl": ""}), "tables are damaged"),
     (lambda path: rewrite(path, {"tables/turns_turn.jsonl": '["id"]\n'}), "tables are damaged"),
