@@ -38,7 +38,7 @@ TOOLS: dict[str, Entry] = {}
 def register(name: str, *, category: Category, asks: bool, arguments: Collection[str]) -> None:
     # The bot's `reason` is for the owner to read: a rule that matched it would obey the bot.
     matchable = set(arguments) - {"reason"} if asks else set(arguments)
-    if category == Category.BROWSER:
+    if category in (Category.BROWSER, Category.DESKTOP):
         matchable.add("origin")
     TOOLS[name] = Entry(category, asks, frozenset(matchable))
 

@@ -109,11 +109,19 @@ def _names(rule: "Rule", proposal: Proposal) -> bool:
     if rule.effect == Effect.ALLOW and (rule.tool or proposal.connector):
         # A server can add a tool at any time, and it must not arrive already allowed.
         return rule.tool == proposal.tool
+    if proposal.category == Category.DESKTOP and _limits_a_site(rule):
+        return True
     if rule.tool:
         return rule.tool.lower() == proposal.tool.lower()
     if rule.connector:
         return rule.connector.lower() == proposal.connector.lower()
     return rule.category == proposal.category
+
+
+def _limits_a_site(rule: "Rule") -> bool:
+    """A site that is closed to `browser` is closed to the mouse and keyboard too."""
+    is_browsers = rule.tool.lower() == "browser" or rule.category == Category.BROWSER
+    return is_browsers and rule.effect != Effect.ALLOW and "origin" in rule.match
 
 
 def _applying(rules: list["Rule"], proposal: Proposal) -> list["Rule"]:

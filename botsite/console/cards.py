@@ -77,7 +77,8 @@ class Card:
     @property
     def shown(self) -> list[tuple[str, str]]:
         diffed = DIFFED.get(self.approval.tool, ())
-        given = [*self.arguments.items(), *self.approval.facts.items()]
+        facts = [fact for fact in self.approval.facts.items() if fact[0] != "outside"]
+        given = [*self.arguments.items(), *facts]
         # The model chooses the order, and must not be able to bury the command.
         given.sort(key=lambda argument: argument[0] not in TELLING)
         return [(name, as_text(value)) for name, value in given if name not in diffed]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from guests.desktop import agent, control
-from guests.desktop.targets import Finder
+from guests.desktop.targets import Finder, Window
 from guests.grounding.controls import Purpose
 from guests.grounding.vision import Ask
 from guests.models import Guest
@@ -21,6 +21,22 @@ class Desktop:
         # An owner who took over meanwhile may be entering a password.
         control.require_bot(self.guest)
         return png
+
+    def browser_windows(self, *targets: tuple[str, Purpose]) -> int:
+        """How many of Chromium's windows are in view, if a call may reach one of them, or else 0.
+
+        The call aims at `targets`, or with none, at the window that has the keyboard.
+        """
+        windows = agent.ask(self.guest, self.check, "windows", list[Window])
+        browsers = [window for window in windows if window.is_browser]
+        if not targets:
+            reaches = any(window.is_active for window in browsers)
+        elif 0 < len(browsers) < len(windows):
+            finder = self._finder()
+            reaches = any(finder.may_be_in_browser(*target) for target in targets)
+        else:
+            reaches = True
+        return len(browsers) if reaches else 0
 
     def click(self, target: str, button: str = "left", count: int = 1) -> None:
         self._click(target, Purpose.CLICK, button, count)

@@ -28,6 +28,9 @@ SPOT_PIXELS = 6
 class Window(BaseModel):
     id: int
     box: Box
+    title: str
+    is_browser: bool
+    is_active: bool
 
 
 class Tree(BaseModel):
@@ -77,9 +80,18 @@ class Finder:
         aimed_at = (probe_of(thing) for thing in match.targets if thing.box.centre == point)
         return Aim(
             point=point,
-            window=next((w for w in reversed(self.tree.windows) if w.box.holds(point)), None),
+            window=self.window_at(point),
             probe=next(aimed_at, None),
         )
+
+    def window_at(self, point: Point) -> Window | None:
+        return next((w for w in reversed(self.tree.windows) if w.box.holds(point)), None)
+
+    def may_be_in_browser(self, target: str, purpose: Purpose) -> bool:
+        """False only if the tree puts the target in another program. It costs no inference."""
+        match = self.match_uncovered(target, purpose)
+        windows = [self.window_at(thing.box.centre) for thing in match.targets]
+        return not windows or bool(match.looks) or any(w and w.is_browser for w in windows)
 
     def ground(self, target: str, match: matcher.Match, purpose: Purpose) -> Grounding:
         controls = self.tree.controls

@@ -2,6 +2,9 @@
 
 import pytest
 
+from guests.agent.desktop import protocol
+from guests.browser import places
+from policy.plumbing.waiting import never
 from tests.desktop.test_programs import WORLD
 from tests.grounding.eyes import point_at_magenta
 from tests.harness.standin import Reply
@@ -109,3 +112,26 @@ def test_a_page_of_50000_elements_costs_one_call_at_most(desk):
         assert "too many elements" in result.text or "not responding" in result.text
     until(lambda: desk.hits() == ("" if result.is_error else "top"), "the page to agree")
     assert "art_" in desk.do("screenshot")
+
+
+def test_a_call_aimed_at_chromium_is_judged_by_its_page(desk):
+    desk.show(TWINS)
+    desk.rule("deny", "browser", match={"origin": "file://"})
+    assert "denied" in desk.fails("grounded_click", target="the first Edit button")
+    assert "denied" in desk.fails("hotkey", keys="Tab Return")
+    assert "denied" in desk.fails("open_app", name=f"file:///home/bot/{desk.page}.html")
+    # The page is still in view behind the editor.
+    desk.edit()
+    desk.do("type", text="Notes")
+    desk.click("the Search menu")
+    desk.do("hotkey", keys="Escape")
+    desk.do("switch_app", name="browser")
+    assert desk.hits() == ""
+
+
+def test_a_page_is_outside_unless_the_guest_serves_it(desk):
+    def is_outside(*origins):
+        return places.any_outside(desk.guest, never, origins)
+
+    assert not is_outside("file://", "about:blank", f"http://localhost:{protocol.PORT}")
+    assert is_outside("http://localhost:8765") and is_outside("file://", "https://shop.test")

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from guests import files
 from guests.agent.chromium import BLANK
+from guests.browser import places
 from guests.browser.addresses import openable, origin
 from guests.errors import GuestError
 from policy.catalog import Category
@@ -88,7 +89,16 @@ def origins(call: LiveCall, args: Browser) -> list[str]:
 def facts(call: LiveCall, args: Browser) -> dict[str, Any]:
     page, *frame = origins(call, args)
     # A frame with no address of its own is part of the page.
-    return {"origin": [page, *frame] if frame not in ([], [BLANK]) else page}
+    return page_facts(call, [page] if frame == [BLANK] else [page, *frame])
+
+
+def page_facts(call: LiveCall, origins: list[str]) -> dict[str, Any]:
+    """The facts of a call that acts on pages. `outside` is there only if it is true."""
+    origins = [*dict.fromkeys(origins)]
+    known: dict[str, Any] = {"origin": origins if len(origins) > 1 else origins[0]}
+    if places.any_outside(call.guest, call.check, origins):
+        known["outside"] = True
+    return known
 
 
 @tool(
@@ -102,14 +112,14 @@ def facts(call: LiveCall, args: Browser) -> dict[str, Any]:
 def browser(call: LiveCall, args: Browser) -> Result:
     from guests.browser import actions, calls
 
-    places = origins(call, args)
+    judged = origins(call, args)
     action: Any = actions.fill_secret if args.secret is not None else getattr(actions, args.action)
-    given = _arguments(call, args, frame_origin=places[-1])
+    given = _arguments(call, args, frame_origin=judged[-1])
     report = calls.perform(
         call.guest,
         call.check,
         partial(action, **given) if given else action,
-        shows=None if args.action in WITHOUT_SNAPSHOT else places[0],
+        shows=None if args.action in WITHOUT_SNAPSHOT else judged[0],
         accept_dialog=args.accept_dialog or args.dialog_text is not None,
         dialog_text=args.dialog_text,
     )

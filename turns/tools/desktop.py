@@ -2,20 +2,24 @@
 
 import re
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from guests.browser import places
+from guests.browser.addresses import openable, origin
 from guests.desktop import control
 from guests.desktop.actions import Desktop
 from guests.errors import GuestError
-from guests.grounding.controls import MAX_TARGET
+from guests.grounding.controls import MAX_TARGET, Purpose
 from policy.catalog import Category
 from turns.base.errors import CallFailed
 from turns.calls.tool import Arguments, LiveCall, Needs, Recovery, Result, Words, tool
 from turns.llm.seeing import grounding_model
+from turns.tools.browser import page_facts
 
 Target = Annotated[Words, Field(max_length=MAX_TARGET)]
+URL = re.compile(r"(https?|file)://")
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 desktop_tool = partial(
@@ -27,6 +31,29 @@ def desktop_of(call: LiveCall) -> Desktop:
     control.require_bot(call.guest)
     model = grounding_model(call.bot.owner_id, call.turn, call.check)
     return Desktop(call.guest, call.check, model)
+
+
+def aims_of(args: Arguments) -> list[tuple[str, Purpose]]:
+    """What a call points at, in order. With nothing, it acts on the window in front."""
+    match args:
+        case GroundedClick(target=target):
+            return [(target, Purpose.CLICK)]
+        case Type(target=str(target)):
+            return [(target, Purpose.TYPE)]
+        case Scroll(target=str(target)):
+            return [(target, Purpose.POINT)]
+        case Drag(source=source, target=target):
+            return [(source, Purpose.CLICK), (target, Purpose.POINT)]
+    return []
+
+
+def facts(call: LiveCall, args: Arguments) -> dict[str, Any]:
+    """A call that is aimed at Chromium is judged by its page's origin, as `browser` is."""
+    if not (windows := desktop_of(call).browser_windows(*aims_of(args))):
+        return {}
+    origins = places.tab_origins(call.guest, call.check)
+    # Chromium does not say which tab each of several windows shows.
+    return page_facts(call, origins[:1] if windows == 1 else origins)
 
 
 def with_screen(desktop: Desktop, done: str) -> Result:
@@ -58,7 +85,7 @@ class GroundedClick(Arguments):
     """2 to double-click."""
 
 
-@desktop_tool(asks=True, doing=lambda args: f"Clicking {args.target}")
+@desktop_tool(asks=True, facts=facts, doing=lambda args: f"Clicking {args.target}")
 def grounded_click(call: LiveCall, args: GroundedClick) -> Result:
     desktop = desktop_of(call)
     desktop.click(args.target, args.button, args.count)
@@ -85,7 +112,7 @@ class Type(Arguments):
         return self
 
 
-@desktop_tool(name="type", asks=True, doing=lambda _: "Typing")
+@desktop_tool(name="type", asks=True, facts=facts, doing=lambda _: "Typing")
 def type_text(call: LiveCall, args: Type) -> Result:
     desktop = desktop_of(call)
     text = call.secret(args.secret) if args.secret is not None else args.text or ""
@@ -102,7 +129,7 @@ class Hotkey(Arguments):
     keys: Words = Field(max_length=200)
 
 
-@desktop_tool(asks=True, doing=lambda args: f"Pressing {args.keys}")
+@desktop_tool(asks=True, facts=facts, doing=lambda args: f"Pressing {args.keys}")
 def hotkey(call: LiveCall, args: Hotkey) -> Result:
     desktop = desktop_of(call)
     desktop.hotkey(args.keys)
@@ -118,7 +145,7 @@ class Scroll(Arguments):
     """Notches; 5 are a screen."""
 
 
-@desktop_tool(doing=lambda _: "Scrolling")
+@desktop_tool(facts=facts, doing=lambda _: "Scrolling")
 def scroll(call: LiveCall, args: Scroll) -> Result:
     desktop = desktop_of(call)
     desktop.scroll(args.direction, args.amount, args.target)
@@ -132,7 +159,7 @@ class Drag(Arguments):
     target: Target
 
 
-@desktop_tool(asks=True, doing=lambda args: f"Dragging {args.source}")
+@desktop_tool(asks=True, facts=facts, doing=lambda args: f"Dragging {args.source}")
 def drag(call: LiveCall, args: Drag) -> Result:
     desktop = desktop_of(call)
     desktop.drag(args.source, args.target)
@@ -146,7 +173,12 @@ class OpenApp(Arguments):
     name: Words = Field(max_length=4096)
 
 
-@desktop_tool(asks=True, doing=lambda args: f"Opening {args.name}")
+def address_facts(call: LiveCall, args: OpenApp) -> dict[str, Any]:
+    is_url = URL.match(args.name.strip())
+    return page_facts(call, [origin(openable(args.name))]) if is_url else {}
+
+
+@desktop_tool(asks=True, facts=address_facts, doing=lambda args: f"Opening {args.name}")
 def open_app(call: LiveCall, args: OpenApp) -> Result:
     desktop = desktop_of(call)
     return with_screen(desktop, f'"{desktop.open_app(args.name.strip())}" is in front.')

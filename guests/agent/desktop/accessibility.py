@@ -50,8 +50,27 @@ def read_controls() -> dict[str, Any]:
                 # With the front window unread, no control elsewhere is known to be the only fit.
                 controls, too_large = [], active.title or active.program
                 break
-    layout = [{"id": window.id, "box": window.box} for window in stack]
+    layout = [summary(window, active) for window in stack]
     return {"controls": controls, "too_large": too_large, "windows": layout}
+
+
+def read_windows() -> list[dict[str, Any]]:
+    """The programs' windows that are at least partly in view, from the back to the front."""
+    stack, active = windows.shown(), windows.active()
+    framed = [window for window in stack if not (window.is_panel or window.is_popup)]
+    return [summary(w, active) for w in framed if uncovered(w.box, w, stack).area]
+
+
+def summary(window: Window, active: Window | None) -> dict[str, Any]:
+    # A menu's window names no program.
+    owner = active if window.is_popup and active else window
+    return {
+        "id": window.id,
+        "box": window.box,
+        "title": owner.title,
+        "is_browser": owner.program == "chromium",
+        "is_active": active is not None and window.id == active.id,
+    }
 
 
 def terminal(window: Window) -> Element:

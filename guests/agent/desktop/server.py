@@ -10,13 +10,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from . import accessibility, keyboard, mouse, overlays, programs, screen, windows
+from . import accessibility, keyboard, mouse, overlays, ports, programs, screen, windows
 from .protocol import PORT, REQUEST_SECONDS, Refusal
 
 ACTIONS: dict[str, Callable[..., Any]] = {
     "ready": windows.wait_for_manager,
     "screenshot": screen.screenshot,
     "controls": accessibility.read_controls,
+    "windows": accessibility.read_windows,
+    "ports": ports.listening,
     "reach": overlays.reach,
     "click": mouse.click,
     "scroll": mouse.scroll,
