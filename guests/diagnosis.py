@@ -24,7 +24,4 @@ def check_sandbox() -> tuple[bool, str]:
         return False, str(error)
     if cgroups.find_parent():
         return True, "A sandbox starts. Its memory and processes are limited by cgroup v2."
-    return True, (
-        "A sandbox starts. It is limited by rlimits, which cap each process's memory and not the "
-        "sum. For that, run the guest host where cgroup v2 delegates memory and pids to it."
-    )
+    return True, "A sandbox starts. It is limited by rlimits, and by measuring all of its memory."

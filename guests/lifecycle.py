@@ -109,6 +109,8 @@ def recreate(guest: Guest) -> None:
             disk=uuid.uuid4(),
             client_key="",
             excess_mb=0,
+            used_mb=0,
+            may_only_delete=False,
         )
     request_wake(guest)
 

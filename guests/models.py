@@ -141,6 +141,12 @@ class Guest(models.Model):
     error = models.TextField(blank=True)
     boot = models.PositiveIntegerField(default=0, help_text="How often its programs were started.")
     excess_mb = models.PositiveIntegerField(default=0, help_text="Its files, past their limit.")
+    used_mb = models.PositiveIntegerField(default=0, help_text="Its files, as last measured.")
+    sent_mb = models.PositiveIntegerField(default=0, help_text="Those that it sent to its owner.")
+    may_only_delete = models.BooleanField(
+        default=False, help_text="Its files were past their limit, and grew further."
+    )
+    out_of_memory_at = models.DateTimeField(null=True, blank=True)
     used_at = models.DateTimeField(default=timezone.now)
 
     controller = models.CharField(max_length=5, choices=Controller, default=Controller.BOT)

@@ -8,6 +8,9 @@ egress_blocked = Signal()
 # guest_id, host: a receiver returns the name as it may be stored, with any secret in it masked.
 naming_host = Signal()
 
+# guest_id, detail: it was restarted for its use of memory or disk.
+limit_passed = Signal()
+
 # guest_id, state
 state_changed = Signal()
 

@@ -8,7 +8,7 @@ from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
 
 from guests import allow_list, lifecycle
-from guests.signals import egress_blocked, naming_host
+from guests.signals import egress_blocked, limit_passed, naming_host
 from turns.actions.bots import stop_bots_of
 from turns.events.log import note_activity
 from turns.models import Account, Bot, Turn
@@ -27,6 +27,12 @@ def keep_account(instance: User, created: bool, raw: bool, **_: Any) -> None:
 def destroy_guest(instance: Bot, **_: Any) -> None:
     """Here, so that it also happens when a bot goes because its owner was deleted."""
     lifecycle.destroy(instance.guest)
+
+
+@receiver(limit_passed)
+def report_limit(guest_id: UUID, detail: str, **_: Any) -> None:
+    if bot := Bot.objects.filter(guest_id=guest_id).first():
+        note_activity(bot, "limit_passed", detail)
 
 
 @receiver(naming_host)

@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from guests.agent import restrictions
 from guests.agent.processes import children, reap
 
 SESSION = Path(__file__).parent / "desktop" / "session.py"
@@ -23,15 +24,26 @@ SESSION_RESTART_SECONDS = 1
 # Time for a program to save its state, as a browser does its cookies.
 GRACE_SECONDS = 3
 PR_SET_DUMPABLE = 4
+# What the host measures the sandbox through: its processes, System V objects and tmpfs folders.
+MEASURED = (
+    *("/proc", "/proc/sysvipc/shm", "/proc/sysvipc/msg", "/proc/sysvipc/sem"),
+    *("/tmp", "/dev/shm", "/run/guest"),
+)
 
 
-def main(ssh_listener: int, proxy_port: int, memory_bytes: int, processes: int) -> None:
+def main(
+    ssh_listener: int, proxy_port: int, memory_bytes: int, processes: int, may_only_delete: int
+) -> None:
     host, listener = socket.socket(fileno=0), socket.socket(fileno=ssh_listener)
     limit(memory_bytes, processes)
+    restrictions.refuse_unmeasurable_calls()
+    if may_only_delete:
+        restrictions.allow_only_deleting_in_home()
     os.chdir(Path.home())
     # The host accepts on this, so it serves the guest's loopback without touching its folders.
     with socket.create_server(("127.0.0.1", proxy_port)) as proxy:
-        socket.send_fds(host, [b"ready"], [proxy.fileno()])
+        measured = [os.open(path, os.O_RDONLY) for path in MEASURED]
+        socket.send_fds(host, [b"ready"], [proxy.fileno(), *measured])
     log = os.open(Path(os.environ["XDG_RUNTIME_DIR"], "log"), os.O_WRONLY | os.O_CREAT)
     os.dup2(log, 1)
     os.dup2(log, 2)

@@ -1,7 +1,7 @@
 """A sandbox's folder on its host.
 
 A guest decides what is in there, links included. So nothing here opens what a guest made: tar and
-du run confined, and chown, chmod and rm follow no link below the folder that they are given.
+find run confined, and chown, chmod and rm follow no link below the folder that they are given.
 """
 
 import os
@@ -19,6 +19,18 @@ from guests.errors import GuestError
 from guests.host.confinement import LAUNCHER_ENV, confined, guest_uid
 from guests.jobs import SANDBOX_FOLDER
 from guests.models import SANDBOX_HOME
+
+# Not du, for which a million empty files, or a million links to one, take no room.
+COUNT_BLOCKS = f"""
+find {SANDBOX_HOME} {SANDBOX_FOLDER} -printf '%n %i %b\\n' 2> /dev/null | awk -v least=8 '
+    {{ blocks += (($1 > 1 && seen[$2]++) || $3 < least) ? least : $3 }}
+    END {{ printf "%.0f", blocks }}'
+"""
+STRIP_RECORDS = f"""
+cd {SANDBOX_FOLDER} &&
+find . -mindepth 1 -regextype egrep ! -regex '[.]/jobs(/[0-9a-f]{{32}}(/output|/stop)?)?' -delete &&
+find . -type f -exec truncate --size=0 {{}} +
+"""
 
 
 class Disk:
@@ -56,14 +68,27 @@ class Disk:
         with self._new_archive() as file:
             shutil.copyfileobj(packed, file)
 
-    def used_mb(self) -> int:
-        with os.fdopen(os.memfd_create("sizes"), "w+b") as sizes:
-            self._run_inside(["du", "-sm", SANDBOX_HOME, SANDBOX_FOLDER], stdout=sizes)
-            sizes.seek(0)
-            return sum(int(line.split()[0]) for line in sizes)
+    def used_bytes(self) -> int:
+        with os.fdopen(os.memfd_create("blocks"), "w+b") as blocks:
+            self.run_inside(["sh", "-c", COUNT_BLOCKS], stdout=blocks)
+            blocks.seek(0)
+            return int(blocks.read()) * 512
+
+    def strip_records(self) -> None:
+        """Leave of the commands' records only the marks that keep each from running again."""
+        self.run_inside(["sh", "-c", STRIP_RECORDS])
 
     def remove(self) -> None:
         _remove(self.folder)
+
+    def inside(self, program: list[str]) -> list[str]:
+        """The command that runs a program in the home, where it sees only what the guest does."""
+        # Root of its own namespace, so that a file whose owner may not read it is read too.
+        powers = ["--cap-add", "CAP_DAC_OVERRIDE"]
+        return [*confined(self.folder, uid=0), *powers, "env", "-C", SANDBOX_HOME, *program]
+
+    def run_inside(self, program: list[str], **streams: IO[bytes]) -> None:
+        _run(self.inside(program), **streams)
 
     @contextmanager
     def _new_archive(self) -> Iterator[IO[bytes]]:
@@ -98,14 +123,8 @@ class Disk:
 
     def _tar(self, *arguments: str, **streams: IO[bytes]) -> None:
         tar = ["tar", "--gzip", "--file=-", f"--directory={SANDBOX_HOME}", *arguments]
-        self._run_inside(tar, **streams)
-
-    def _run_inside(self, program: list[str], **streams: IO[bytes]) -> None:
-        # Root of its own namespace, so that a file whose owner may not read it is read too.
-        powers = ["--cap-add", "CAP_DAC_OVERRIDE"]
-        # From tar and du, unlike from bubblewrap, 1 only means that a file changed meanwhile.
-        lenient = ["sh", "-c", '"$@" || [ $? = 1 ]', "sh"]
-        _run([*confined(self.folder, uid=0), *powers, *lenient, *program], **streams)
+        # From tar, unlike from bubblewrap, 1 only means that a file changed meanwhile.
+        self.run_inside(["sh", "-c", '"$@" || [ $? = 1 ]', "sh", *tar], **streams)
 
 
 def _remove(folder: Path) -> None:

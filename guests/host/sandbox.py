@@ -4,6 +4,8 @@ import os
 import shutil
 import socket
 import subprocess
+import threading
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -11,9 +13,11 @@ from pathlib import Path
 from django.conf import settings
 
 from guests import shipping
+from guests.agent.init import MEASURED
 from guests.errors import GuestError
 from guests.host import cgroups, proxy, system
 from guests.host.authority import Authority
+from guests.host.census import Census
 from guests.host.confinement import LAUNCHER_ENV, confined
 from guests.host.disk import Disk
 from guests.host.quota import MB
@@ -42,6 +46,8 @@ class Sandbox:
 
     def __init__(self, guest: Guest) -> None:
         _require_packages()
+        self._watchers: list[threading.Thread] = []
+        self.stopped = threading.Event()
         with ExitStack() as cleanup:
             try:
                 self._start(guest, cleanup)
@@ -53,13 +59,28 @@ class Sandbox:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
+    def watch(self, work: Callable[[], None]) -> None:
+        """Run `work` in a thread that may use `census`. It must return once this is not alive."""
+        self._watchers.append(threading.Thread(target=work, daemon=True))
+        self._watchers[-1].start()
+
+    def kill(self) -> None:
+        """End its programs at once, from any thread. `stop` must still follow."""
+        self._process.kill()
+        self._process.wait()
+
     def stop(self) -> None:
         self._cleanup.close()
+        self.stopped.set()
+        for watcher in self._watchers:
+            watcher.join()
+        self.census.close()
 
     def _start(self, guest: Guest, cleanup: ExitStack) -> None:
         disk, authority = Disk(guest.disk), Authority()
         disk.prepare()
         group = cgroups.make(guest.disk)
+        self.has_cgroup = group is not None
         cleanup.callback(cgroups.remove, group)
         self._control, inside = socket.socketpair()
         cleanup.enter_context(self._control)
@@ -70,7 +91,7 @@ class Sandbox:
                 for path, content in system.files_for(guest, authority.certificate).items()
             }
             self._process = subprocess.Popen(
-                [*cgroups.entering(group), *confined(disk.folder), *_boot(files, listener)],
+                [*cgroups.entering(group), *confined(disk.folder), *_boot(guest, files, listener)],
                 stdin=inside.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -87,7 +108,8 @@ class Sandbox:
     def _wait_until_ready(self) -> socket.socket:
         """Its first process reports by handing over the port on which it expects its proxy."""
         self._control.settimeout(START_SECONDS)
-        if received := socket.recv_fds(self._control, 16, 1)[1]:
+        if received := socket.recv_fds(self._control, 16, 1 + len(MEASURED))[1]:
+            self.census = Census(received[1:])
             return socket.socket(fileno=received[0])
         complaint = self._process.communicate()[1][-400:].decode(errors="replace").strip()
         is_forbidden = any(sign in complaint for sign in ("namespace", "uid map", "not permitted"))
@@ -125,7 +147,7 @@ def _in_memory(content: bytes, cleanup: ExitStack) -> int:
     return file
 
 
-def _boot(files: dict[int, str], listener: int) -> list[str]:
+def _boot(guest: Guest, files: dict[int, str], listener: int) -> list[str]:
     options = ["--as-pid-1", "--chdir", shipping.IMPORT_ROOT, "--symlink", "/tmp", "/var/tmp"]
     for name, value in system.ENVIRONMENT.items():
         options += ["--setenv", name, value]
@@ -140,4 +162,5 @@ def _boot(files: dict[int, str], listener: int) -> list[str]:
     # Both are in memory, with no limit on their size.
     options += ["--remount-ro", "/dev", "--remount-ro", "/"]
     numbers = listener, system.PROXY_PORT, settings.GUEST_MEMORY_MB * MB, settings.GUEST_PROCESSES
-    return [*options, "/usr/bin/python3", "-S", "-m", "guests.agent.init", *map(str, numbers)]
+    arguments = map(str, [*numbers, int(guest.may_only_delete)])
+    return [*options, "/usr/bin/python3", "-S", "-m", "guests.agent.init", *arguments]

@@ -120,11 +120,12 @@ class Service:
         live = {disk for disk, warden in self.wardens.items() if warden.has_live_sandbox}
         rows = self.guests.filter(Q(wanted=State.RUNNING) | ~Q(wanted=F("state")))
         due, to_archive, settled = set(), [], set()
-        for disk, wanted, state in rows.values_list("disk", "wanted", "state"):
+        for disk, wanted, state, sent_mb in rows.values_list("disk", "wanted", "state", "sent_mb"):
             if wanted == State.ARCHIVED:
                 to_archive.append(disk)
             elif wanted == state and disk in live:
                 settled.add(disk)
+                self.wardens[disk].count_sent(sent_mb)
             elif (wanted, state) != (State.RUNNING, State.ERROR):  # That waits for the next wake.
                 due.add(disk)
         due.update(self.wardens.keys() - settled, sorted(to_archive)[:1])

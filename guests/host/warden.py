@@ -5,12 +5,12 @@ import os
 import threading
 from uuid import UUID
 
-from django.db import DatabaseError, connection
+from django.db import connection
 from django.db.models import F
 
 from guests.errors import GuestError
 from guests.host.disk import Disk
-from guests.host.quota import LOOK_SECONDS, Quota
+from guests.host.limits import Limits
 from guests.host.sandbox import Sandbox
 from guests.models import DiscardedDisk, Guest, Provider, State
 from policy.plumbing.waiting import pause, release_connection
@@ -23,7 +23,7 @@ _starts = threading.Semaphore(4 * (os.cpu_count() or 1))
 
 
 class Warden(threading.Thread):
-    """The only thread that touches its disk. It lives for as long as the sandbox does.
+    """The only thread that changes its disk. It lives for as long as the sandbox does.
 
     Each write names the order that it answers, so an order that changed meanwhile is never lost.
     """
@@ -33,7 +33,7 @@ class Warden(threading.Thread):
         self.disk, self.relay = disk, relay
         self.row = Guest.objects.filter(disk=disk, host=host_name, provider=Provider.SANDBOX)
         self.sandbox: Sandbox | None = None
-        self.quota = Quota(Disk(disk), excess_mb=0)
+        self.limits: Limits | None = None
         self._nudged = threading.Event()
         self._is_closing = False
 
@@ -45,13 +45,19 @@ class Warden(threading.Thread):
     def nudge(self) -> None:
         self._nudged.set()
 
+    def count_sent(self, sent_mb: int) -> None:
+        if limits := self.limits:
+            limits.quota.sent_mb = sent_mb
+
     def close(self) -> None:
         self._is_closing = True
         self.nudge()
 
     def run(self) -> None:
-        while not self._is_closing:
+        while True:
             self._nudged.clear()
+            if self._is_closing:
+                break
             try:
                 self._obey()
             except Exception:
@@ -60,23 +66,8 @@ class Warden(threading.Thread):
             connection.close()
             if self.sandbox is None:
                 return
-            while not (self._is_closing or self._nudged.wait(LOOK_SECONDS)):
-                self._keep_quota()
+            self._nudged.wait()
         self._end_sandbox()
-
-    def _keep_quota(self) -> None:
-        """Restart a guest whose files outgrow their limit, which ends whatever writes them."""
-        recorded_mb = self.quota.excess_mb
-        try:
-            if self.quota.is_broken():
-                logger.warning("Disk %s is %s MB over its limit", self.disk, self.quota.excess_mb)
-                self._end_sandbox()
-                self.nudge()
-            if self.quota.excess_mb != recorded_mb:
-                self.row.update(excess_mb=self.quota.excess_mb)
-        except (GuestError, OSError, DatabaseError) as error:
-            logger.error("The limit on disk %s could not be kept: %s", self.disk, error)
-        connection.close()
 
     def _obey(self) -> None:
         guest = self.row.first()
@@ -97,11 +88,12 @@ class Warden(threading.Thread):
             ordered = self.row.filter(wanted=State.RUNNING).exclude(state=State.ERROR)
             if not ordered.become(State.STARTING, boot=F("boot") + 1, relay=self.relay):
                 return
+            guest.refresh_from_db()  # The last boot's limits have written what they found.
             release_connection()
             try:
                 with _starts:
                     self.sandbox = Sandbox(guest)
-                self.quota.excess_mb = guest.excess_mb
+                self.limits = Limits(guest, self.sandbox)
             except GuestError as error:
                 logger.error("Guest %s did not start. %s", guest.id, error)
                 ordered.become(State.ERROR, error=str(error))
@@ -112,7 +104,7 @@ class Warden(threading.Thread):
         release_connection()
         if self.sandbox:
             self.sandbox.stop()
-            self.sandbox = None
+            self.sandbox = self.limits = None
 
     def _archive(self) -> None:
         try:

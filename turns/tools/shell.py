@@ -56,13 +56,25 @@ def shell(call: LiveCall, args: Shell) -> Result:
         ending = f"The command was cut off, as by a restart of the computer. {OUTCOME_UNKNOWN}"
     if done.cut:
         ending += " Its output was cut at 64 MB."
-    if call.guest.provider == Provider.SANDBOX and (excess_mb := call.guest.excess_mb):
-        ending += (
-            f" Your files are {excess_mb:,} MB over their limit, so your computer restarts "
-            "whenever they grow. Delete some."
-        )
+    if call.guest.provider == Provider.SANDBOX:
+        ending += _about_limits(call)
     output = done.output.decode(errors="replace")
     return Result(f"{ending}\n{output}" if output else ending, is_error=done.exit_code is None)
+
+
+def _about_limits(call: LiveCall) -> str:
+    guest, started_at, text = call.guest, call.record.started_at, ""
+    if guest.out_of_memory_at and started_at and guest.out_of_memory_at > started_at:
+        text += " Your computer was restarted because its programs together used too much memory."
+    if guest.excess_mb:
+        text += f" Your files are {guest.excess_mb:,} MB over their limit"
+        if guest.sent_mb:
+            text += f" (those that you sent count for {guest.sent_mb:,} MB)"
+        if guest.may_only_delete:
+            text += ", so your home takes no writes. Delete some, and it restarts as normal."
+        else:
+            text += ", so your computer restarts whenever they grow. Delete some."
+    return text
 
 
 def _environment(call: LiveCall, names: list[str]) -> dict[str, str]:

@@ -36,7 +36,9 @@ class SendToUser(Arguments):
     wakes=lambda args: bool(args.files),
 )
 def send_to_user(call: LiveCall, args: SendToUser) -> Change:
-    files = [attachments.fetch(call.guest, path, call.check) for path in args.files]
+    if args.files:  # Or each refused message would store its files for an hour.
+        _require_room(call, Row.Kind.MESSAGE, "messages")
+    files = attachments.fetch(call.bot, args.files, call.check)
 
     def send() -> Result:
         _require_room(call, Row.Kind.MESSAGE, "messages")
