@@ -45,6 +45,27 @@ def download(
     return size
 
 
+def head(guest: Guest, path: str, *, max_bytes: int, check: Check = never) -> tuple[Entry, bytes]:
+    """Describe a file or a folder, and return with that the file's first bytes."""
+    reply, data = _fetch(guest, "head", path, check, max_bytes, max_bytes=max_bytes)
+    return _entry(**reply), data
+
+
+def text_from(
+    guest: Guest, path: str, encoding: str, *, skip: int, max_chars: int, check: Check = never
+) -> tuple[int, str]:
+    """Pass over `skip` lines inside the guest. Return how many there were, and what follows."""
+    options = {"encoding": encoding, "skip": skip, "max_chars": max_chars}
+    reply, data = _fetch(guest, "text_from", path, check, 4 * max_chars, **options)
+    return int(reply["skipped"]), data.decode(errors="replace")
+
+
+def as_pdf(guest: Guest, path: str, *, max_bytes: int, check: Check = never) -> bytes | None:
+    """Convert an office document. Return None if the guest has no LibreOffice."""
+    reply, data = _fetch(guest, "as_pdf", path, check, max_bytes, max_bytes=max_bytes)
+    return data if reply["installed"] else None
+
+
 def write(guest: Guest, path: str, source: bytes | IO[bytes], *, check: Check = never) -> None:
     """Replace the file whole or not at all, and make its folders."""
     file = io.BytesIO(source) if isinstance(source, bytes) else source
@@ -58,6 +79,17 @@ def stat(guest: Guest, path: str, *, check: Check = never) -> Entry:
 def listing(guest: Guest, path: str, *, check: Check = never) -> list[Entry]:
     entries = _ask(guest, "listing", path, "listed", check)["entries"]
     return sorted((_entry(**entry) for entry in entries), key=lambda entry: entry.name)
+
+
+def _fetch(
+    guest: Guest, operation: str, path: str, check: Check, kept_bytes: int, **more: Any
+) -> tuple[dict[str, Any], bytes]:
+    data = bytearray()
+
+    def store(chunk: bytes) -> None:
+        data.extend(chunk[: kept_bytes - len(data)])
+
+    return _ask(guest, operation, path, "read", check, sink=store, **more), bytes(data)
 
 
 def _ask(

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from guests import shipping, ssh
 from guests.agent.frames import GREETING, Garbled, Wire
+from guests.agent.software import LIBRARIES, PROGRAMS
 from guests.errors import GuestError, Missing, TooLarge, Unreachable
 from guests.models import Guest
 from policy.plumbing.waiting import CHECK_SECONDS, Check, release_connection
@@ -33,6 +34,7 @@ class Helper:
         self.transport = ssh.connect(endpoint)
         self.used_at = time.monotonic()
         self.home = ""
+        self.software: list[str] = []
         with self._hanging_up_on_failure(), ssh.network_errors():
             self._start()
 
@@ -73,7 +75,10 @@ class Helper:
         return reply
 
     def ping(self, check: Check) -> None:
-        self.home = self.ask("ping", check, failure="The computer does not work")["home"]
+        reply = self.ask("ping", check, failure="The computer does not work")
+        self.home = reply["home"]
+        # Only names that we asked about, since the model is told them in the server's voice.
+        self.software = [name for name in (*PROGRAMS, *LIBRARIES) if name in reply["software"]]
 
     def close(self) -> None:
         self.transport.close()

@@ -206,7 +206,8 @@ def _wait_for_sandbox(guest: Guest, check: Check) -> None:
             raise WakeFailed(guest.error)
         if guest.state == State.RUNNING:
             try:
-                with helpers.borrow(guest, check):
+                with helpers.borrow(guest, check) as helper:
+                    _note_software(guest, helper)
                     return
             except Unreachable as error:
                 cause = str(error)
@@ -236,9 +237,16 @@ def _connect_to_ssh_host(guest: Guest, check: Check, patience_seconds: float) ->
                 row.become(State.ERROR, error=str(error))
                 raise WakeFailed(str(error)) from error
         pause(1, check)
+    _note_software(guest, helper)
     if (guest.state, guest.ssh_home) != (State.RUNNING, helper.home):
         row.become(State.RUNNING, ssh_home=helper.home)
         _refresh(guest)
+
+
+def _note_software(guest: Guest, helper: helpers.Helper) -> None:
+    if guest.software != helper.software:
+        guest.software = helper.software
+        _row(guest).update(software=guest.software)
 
 
 def _wake_unattended(guest_id: uuid.UUID) -> None:

@@ -147,6 +147,7 @@ class Guest(models.Model):
         default=False, help_text="Its files were past their limit, and grew further."
     )
     out_of_memory_at = models.DateTimeField(null=True, blank=True)
+    software = models.JSONField(default=list, blank=True, editable=False)
     used_at = models.DateTimeField(default=timezone.now)
 
     controller = models.CharField(max_length=5, choices=Controller, default=Controller.BOT)

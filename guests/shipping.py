@@ -10,7 +10,16 @@ SOURCE = Path(__file__).parent / "agent"
 IMPORT_ROOT = "/opt/botsite"
 
 # Each after those that it imports.
-HELPER_MODULES = "frames", "processes", "supervisor", "jobs", "files", "helper"
+HELPER_MODULES = (
+    "frames",
+    "processes",
+    "supervisor",
+    "jobs",
+    "files",
+    "libreoffice",
+    "software",
+    "helper",
+)
 
 # The helper comes down the connection that will use it. So it always matches its worker, and an
 # SSH host needs nothing installed. One line, because any login shell must pass it on.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from stat import S_IMODE, S_ISDIR, S_ISREG
@@ -11,11 +12,12 @@ from typing import Any, BinaryIO
 from guests.agent.frames import CHUNK_BYTES, Refusal, Wire
 
 MAX_ENTRIES = 50_000
+SKIP_CHUNK_CHARS = 2**22
 
 
 def read(wire: Wire, path: str, max_bytes: int) -> dict[str, Any]:
     # Without O_NONBLOCK, opening a FIFO waits for a writer.
-    with open(_resolve(path), "rb", 0, opener=_open_without_waiting) as file:
+    with open(resolve(path), "rb", 0, opener=_open_without_waiting) as file:
         status = os.fstat(file.fileno())
         _require_plain_file(status)
         sent = 0
@@ -29,8 +31,37 @@ def read(wire: Wire, path: str, max_bytes: int) -> dict[str, Any]:
     raise Refusal(f"it is larger than {max_bytes:,} bytes", "too_large")
 
 
+def head(wire: Wire, path: str, max_bytes: int) -> dict[str, Any]:
+    """Send the start of a file of any size."""
+    target = resolve(path)
+    status = target.stat()
+    if not S_ISDIR(status.st_mode):
+        _require_plain_file(status)
+        with open(target, "rb", opener=_open_without_waiting) as file:
+            wire.send_data(file.read(max_bytes) or b"")
+    return _entry(target.name, status)
+
+
+def text_from(wire: Wire, path: str, encoding: str, skip: int, max_chars: int) -> dict[str, Any]:
+    """Send, in UTF-8, the text that follows the first `skip` lines."""
+    _require_plain_file(resolve(path).stat())
+    with resolve(path).open(encoding=encoding, errors="replace", newline="\n") as file:
+        skipped, text, last = 0, "", "\n"
+        while skipped < skip:
+            chunk = file.read(SKIP_CHUNK_CHARS)
+            if not chunk:
+                return {"skipped": skipped + (last != "\n")}
+            wire.send_data(b"")
+            ends, last = chunk.count("\n"), chunk[-1]
+            if skipped + ends >= skip:
+                text = chunk.split("\n", skip - skipped)[-1][:max_chars]
+            skipped += ends
+        wire.send_data((text + file.read(max_chars - len(text))).encode())
+    return {"skipped": skip}
+
+
 def write(wire: Wire, path: str) -> dict[str, Any]:
-    target = Path(os.path.realpath(_resolve(path)))
+    target = Path(os.path.realpath(resolve(path)))
     if path.endswith("/"):
         raise Refusal("that is a folder's name")
     mode = _mode_to_keep(target)
@@ -44,20 +75,23 @@ def write(wire: Wire, path: str) -> dict[str, Any]:
             _receive_into(file, wire)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        if mode is not None and target.stat().st_nlink > 1:
+            _overwrite(target, draft)
+        else:
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
     return {}
 
 
 def stat(wire: Wire, path: str) -> dict[str, Any]:
-    target = _resolve(path)
+    target = resolve(path)
     return _entry(target.name, target.stat())
 
 
 def listing(wire: Wire, path: str) -> dict[str, Any]:
     entries: list[dict[str, Any]] = []
-    with os.scandir(_resolve(path)) as children:
+    with os.scandir(resolve(path)) as children:
         for child in children:
             if len(entries) == MAX_ENTRIES:
                 raise Refusal(f"it holds more than {MAX_ENTRIES:,} entries", "too_large")
@@ -65,6 +99,29 @@ def listing(wire: Wire, path: str) -> dict[str, Any]:
                 status = child.stat(follow_symlinks=os.access(child, os.F_OK))
                 entries.append(_entry(child.name, status))
     return {"entries": entries}
+
+
+def _overwrite(target: Path, draft: Path) -> None:
+    """Write in place, since a rename would leave the file's other hard links with the old text."""
+    with draft.open("rb") as source, target.open("r+b", 0) as file:
+        old_size = file.seek(0, os.SEEK_END)
+        try:
+            # What makes it longer goes first, so that a full disk leaves the old content whole.
+            source.seek(old_size)
+            _copy_rest(source, file)
+        except OSError:
+            file.truncate(old_size)
+            raise
+        source.seek(0)
+        file.seek(0)
+        _copy_rest(source, file)
+        file.truncate()
+        os.fsync(file.fileno())
+
+
+def _copy_rest(source: BinaryIO, file: BinaryIO) -> None:
+    with open(file.fileno(), "wb", closefd=False) as buffered:
+        shutil.copyfileobj(source, buffered)
 
 
 def _receive_into(file: BinaryIO, wire: Wire) -> None:
@@ -83,7 +140,7 @@ def _receive_into(file: BinaryIO, wire: Wire) -> None:
         raise failures[0]
 
 
-def _resolve(path: str) -> Path:
+def resolve(path: str) -> Path:
     # Path.expanduser would raise for a file such as ~notes.txt.
     return Path.home() / os.path.expanduser(path)  # noqa: PTH111
 

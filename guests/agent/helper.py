@@ -8,17 +8,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from guests.agent import files, jobs
+from guests.agent import files, jobs, libreoffice, software
 from guests.agent.frames import GREETING, Refusal, Wire
 
 
 def ping(wire: Wire) -> dict[str, Any]:
-    return {"home": str(Path.home())}
+    return {"home": str(Path.home()), "software": software.installed()}
 
 
 OPERATIONS: dict[str, Callable[..., dict[str, Any]]] = {
     operation.__name__: operation
-    for operation in (ping, files.read, files.write, files.stat, files.listing, jobs.run, jobs.stop)
+    for operation in (
+        *(ping, files.read, files.write, files.stat, files.listing, jobs.run, jobs.stop),
+        *(files.head, files.text_from, libreoffice.as_pdf),
+    )
 }
 
 

@@ -30,6 +30,20 @@ def test_writing_keeps_the_mode_and_goes_through_a_link(guest):
     assert out(guest, "stat -c '%a %s' tool; readlink link") == "750 0\ntool"
 
 
+@pytest.mark.parametrize("content", ["1", "a longer text than before"])
+def test_writing_keeps_hard_links(guest, content):
+    sh(guest, "echo before > one; ln -f one other")
+    files.write(guest, "one", content.encode())
+    assert out(guest, "stat -c %h one; cat other") == f"2\n{content}"
+
+
+def test_a_full_disk_leaves_a_hard_linked_file_whole(guest):
+    sh(guest, "cd /tmp; echo precious > one; ln one other; fallocate -l 244M ballast")
+    with pytest.raises(GuestError, match="no space left"):
+        files.write(guest, "/tmp/one", bytes(8 * MB))
+    assert out(guest, "rm /tmp/ballast; cat /tmp/other") == "precious"
+
+
 def test_a_full_disk_fails_the_write_and_loses_nothing(guest):
     sh(guest, "mkdir /tmp/full; echo precious > /tmp/full/file; fallocate -l 255M /tmp/ballast")
     with pytest.raises(GuestError, match="no space left"):

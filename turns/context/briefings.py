@@ -4,11 +4,14 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from guests.agent.software import LIBRARIES, PROGRAMS
+from guests.models import Guest, Provider
 from turns.base.text import clip
 from turns.context.transcript import Item, Kind
 from turns.models import Account, Bot, Memory, Skill
 
 MAX_COLLEAGUES = 24
+MAX_HOSTS = 30
 MAX_LOG_ENTRIES = 12
 MAX_SKILLS = 50
 SKILL_CHARS = 400
@@ -38,10 +41,32 @@ def updates(bot: Bot, briefed: dict[str, list[str]]) -> tuple[list[Item], dict[s
 
 
 def _briefings(bot: Bot) -> Iterator[Briefing]:
+    yield _computer(bot.guest)
     yield _colleagues(bot)
     yield from _memory(bot)
     yield _skills(bot)
     yield _secrets(bot)
+
+
+def _computer(guest: Guest) -> Briefing:
+    points = []
+    if guest.has_computer and guest.software:
+        programs = [name for name in guest.software if name in PROGRAMS]
+        libraries = [name for name in guest.software if name in LIBRARIES]
+        points.append(f"Its programs include {', '.join(programs)}.")
+        points += [f"Python can import {', '.join(libraries)}."] if libraries else []
+    if guest.provider == Provider.SANDBOX:
+        points.append(_reach(guest.egress))
+    return Briefing("[server] Your computer", points)
+
+
+def _reach(hosts: list[str]) -> str:
+    if not hosts:
+        return "It can reach no host until your owner allows one, so pip and git cannot download."
+    if "*" in hosts:
+        return "It can reach any public host."
+    more = f" and {len(hosts) - MAX_HOSTS} more" if hosts[MAX_HOSTS:] else ""
+    return f"It can reach only {', '.join(hosts[:MAX_HOSTS])}{more}."
 
 
 def _colleagues(bot: Bot) -> Briefing:

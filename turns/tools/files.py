@@ -1,4 +1,4 @@
-"""Files in the guest."""
+"""Changing files in the guest."""
 
 import re
 
@@ -6,38 +6,12 @@ from pydantic import Field
 
 from guests import files
 from policy.catalog import Category
-from turns.calls.tool import Arguments, LiveCall, Needs, Recovery, Result, Words, failure, tool
+from turns.base.decoding import encoding_of
+from turns.base.errors import CallFailed
+from turns.calls.tool import Arguments, LiveCall, Needs, Recovery, Result, Words, tool
 from turns.context import artifacts
+from turns.documents import kinds
 from turns.secrets import vault
-
-PICTURE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0{4}|II\*\0", re.S)
-
-
-class Read(Arguments):
-    """Read a text file (`limit` lines from line `offset`), or see a picture."""
-
-    path: Words
-    offset: int = Field(1, ge=0)
-    limit: int | None = Field(None, ge=1)
-
-
-@tool(
-    category=Category.FILES,
-    needs=Needs.COMPUTER,
-    after_crash=Recovery.REPEAT,
-    doing=lambda args: f"Reading {args.path}",
-)
-def read(call: LiveCall, args: Read) -> Result:
-    data = files.read(call.guest, args.path, max_bytes=artifacts.MAX_BYTES, check=call.check)
-    if PICTURE_START.match(data):
-        return Result(args.path, picture=data)
-    text = data.decode("utf-8-sig", errors="replace")
-    if args.offset > 1 or args.limit:
-        lines, first = text.removesuffix("\n").split("\n"), max(args.offset - 1, 0)
-        if first >= len(lines):
-            return failure(f"{args.path} has only {len(lines):,} lines.")
-        text = "\n".join(lines[first:][: args.limit])
-    return Result(text or "(It is empty.)")
 
 
 class Write(Arguments):
@@ -82,14 +56,37 @@ class Edit(Arguments):
 )
 def edit(call: LiveCall, args: Edit) -> Result:
     vault.refuse_masks(call.bot, f"{args.old}\n{args.new}")
-    # Bytes, so that the rest of the file stays exactly as it was, whatever its encoding.
     data = files.read(call.guest, args.path, max_bytes=artifacts.MAX_BYTES, check=call.check)
-    old, new = args.old.encode(), args.new.encode()
-    if b"\r\n" in data and (old not in data or data.count(b"\r\n") == data.count(b"\n")):
-        old, new = (re.sub(rb"\r?\n", b"\r\n", text) for text in (old, new))
-    if (at := data.find(old)) < 0:
-        return failure(f"`old` does not occur in {args.path}. Read the file, and copy it exactly.")
-    if data.find(old, at + 1) >= 0:
-        return failure(f"`old` occurs more than once in {args.path}. Include more of its context.")
-    files.write(call.guest, args.path, data[:at] + new + data[at + len(old) :], check=call.check)
+    encoding = encoding_of(data)
+    text = data.decode(encoding, errors="replace")
+    if kinds.is_document(data) or kinds.binary_type(data, text):
+        raise CallFailed(f"{args.path} is not plain text. Change it with a program, in `shell`.")
+    if text.encode(encoding, errors="replace") != data:
+        raise CallFailed(
+            f"{args.path} was not changed: saving it as {encoding} would alter bytes outside "
+            "your edit. Change it with `shell`."
+        )
+    try:
+        edited = _replace_once(text, args).encode(encoding)
+    except UnicodeEncodeError as error:
+        raise CallFailed(
+            f"{args.path} was not changed: it is in {encoding}, which has no "
+            f"{error.object[error.start]!r}. Use other characters, or convert it with iconv."
+        ) from None
+    files.write(call.guest, args.path, edited, check=call.check)
     return Result(f"Edited {args.path}.")
+
+
+def _replace_once(text: str, args: Edit) -> str:
+    old, new = args.old, args.new
+    if "\r\n" in text and (old not in text or text.count("\r\n") == text.count("\n")):
+        old, new = (re.sub(r"\r?\n", "\r\n", part) for part in (old, new))
+    elif "\r" in text and "\n" not in text:
+        old, new = (re.sub(r"\r?\n", "\r", part) for part in (old, new))
+    if (at := text.find(old)) < 0:
+        raise CallFailed(
+            f"`old` does not occur in {args.path}. Read the file, and copy it exactly."
+        )
+    if text.find(old, at + 1) >= 0:
+        raise CallFailed(f"`old` occurs more than once in {args.path}. Include more around it.")
+    return text[:at] + new + text[at + len(old) :]

@@ -1,5 +1,6 @@
 """Opening programs and files, and switching between windows."""
 
+import codecs
 import mimetypes
 import os
 import re
@@ -32,6 +33,9 @@ FOR_THE_BROWSER = (
     "video/",
     "audio/",
 )
+# The browser would only download these.
+NOT_FOR_THE_BROWSER = "image/hei", "image/tiff", "image/vnd.adobe", "image/x-"
+OFFICE_FILE = re.compile(r"\.(doc[xm]?|xls[xmb]?|ppt[xm]?|od[tspg])", re.IGNORECASE)
 
 
 def program_named(name: str) -> str:
@@ -43,7 +47,28 @@ def opener_of(path: Path) -> str:
     if path.is_dir():
         return "pcmanfm"
     kind = mimetypes.guess_type(path)[0] or ""
-    return "chromium" if kind.startswith(FOR_THE_BROWSER) else "mousepad"
+    if kind.startswith(FOR_THE_BROWSER) and not kind.startswith(NOT_FOR_THE_BROWSER):
+        return "chromium"
+    if OFFICE_FILE.fullmatch(path.suffix):
+        if shutil.which("soffice"):
+            return "soffice"
+    elif is_text(path):
+        return "mousepad"
+    raise Refusal(
+        f"No program on this desktop opens {path.name} ({kind or 'binary data'}). "
+        "Try `read`, or a program in `shell`."
+    )
+
+
+def is_text(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            head = file.read(8000)
+    except OSError as error:
+        raise Refusal(f"{path.name} cannot be opened: {error.strerror}.") from None
+    return b"\0" not in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def open_app(name: str) -> str:
