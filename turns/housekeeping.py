@@ -23,6 +23,7 @@ from turns.models import (
     Entry,
     Event,
     Memory,
+    Placeholder,
     Row,
     Run,
     Turn,
@@ -50,6 +51,7 @@ def expire() -> None:
         Run.objects.filter(**history).exclude(turn__in=unfinished),
         Chain.objects.filter(**history).exclude(origin__in=unfinished.values("origin")),
         CapWarning.objects.filter(day__lt=now.date()),
+        Placeholder.objects.filter(expires_at__lt=now),
         Session.objects.filter(expire_date__lt=now),
     ):
         _delete(rows)

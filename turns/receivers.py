@@ -8,11 +8,12 @@ from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
 
 from guests import allow_list, lifecycle
-from guests.signals import egress_blocked, limit_passed, naming_host
+from guests.bound_secrets import BoundSecret
+from guests.signals import egress_blocked, limit_passed, listing_secrets, naming_host
 from turns.actions.bots import stop_bots_of
 from turns.events.log import note_activity
 from turns.models import Account, Bot, Turn
-from turns.secrets import vault
+from turns.secrets import placeholders, vault
 
 
 @receiver(post_save, sender=User)
@@ -39,6 +40,11 @@ def report_limit(guest_id: UUID, detail: str, **_: Any) -> None:
 def mask_host(guest_id: UUID, host: str, **_: Any) -> str:
     bot = Bot.objects.filter(guest_id=guest_id).first()
     return vault.masked(bot, host)[: allow_list.HOST_CHARS + len(":65535")] if bot else host
+
+
+@receiver(listing_secrets)
+def list_secrets(guest_id: UUID, host: str, port: int, **_: Any) -> list[BoundSecret]:
+    return placeholders.bound_to(guest_id, host, port)
 
 
 @receiver(egress_blocked)

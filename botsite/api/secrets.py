@@ -7,16 +7,26 @@ from botsite.api.base import View
 from botsite.api.fields import ShortList
 from turns.models import Secret
 from turns.models.secrets import SECRET_CHARS
-from turns.secrets.vault import store_secret
+from turns.secrets.vault import MAX_PLACES, store_secret
+
+
+def _places() -> ShortList:
+    place = serializers.CharField(max_length=300)
+    return ShortList(child=place, required=False, max_length=MAX_PLACES)
 
 
 class SecretSerializer(serializers.ModelSerializer):
-    value = serializers.CharField(write_only=True, max_length=SECRET_CHARS, trim_whitespace=False)
-    origins = ShortList(child=serializers.CharField(max_length=300), required=False, max_length=50)
+    """A new secret needs a value. For a name that is stored, what is not given is kept."""
+
+    value = serializers.CharField(
+        write_only=True, required=False, max_length=SECRET_CHARS, trim_whitespace=False
+    )
+    hosts = _places()
+    origins = _places()
 
     class Meta:
         model = Secret
-        fields = "name", "value", "origins", "totp", "created_at"
+        fields = "name", "value", "hosts", "origins", "totp", "created_at"
 
 
 class SecretView(View):
@@ -33,8 +43,12 @@ class Secrets(SecretView, generics.ListCreateAPIView):
         serializer.instance = store_secret(self.bot, **serializer.validated_data)
 
 
-class OneSecret(SecretView, generics.DestroyAPIView):
-    pass
+class OneSecret(SecretView, generics.UpdateAPIView, generics.DestroyAPIView):
+    def perform_update(self, serializer: Any) -> None:
+        name, changes = serializer.instance.name, serializer.validated_data
+        if changes.pop("name", name) != name:
+            raise serializers.ValidationError({"name": ["A secret cannot be renamed."]})
+        serializer.instance = store_secret(self.bot, name, **changes)
 
 
 urlpatterns = [

@@ -20,6 +20,7 @@ from turns.actions.thread import MESSAGE_CHARS, answer_row, send_message
 from turns.base.links import public_url
 from turns.models import Attachment, Row
 from turns.models.secrets import SECRET_CHARS
+from turns.secrets.vault import MAX_PLACES
 
 KEY_CHARS = 255
 KEY_HEADER = OpenApiParameter("Idempotency-Key", str, OpenApiParameter.HEADER)
@@ -39,21 +40,22 @@ class FileSerializer(serializers.ModelSerializer):
 class RowSerializer(serializers.ModelSerializer):
     files = FileSerializer(many=True)
     name = serializers.CharField(source="secret_name", required=False)
+    hosts = serializers.ListField(child=serializers.CharField(), required=False)
     options = serializers.ListField(child=serializers.CharField(), required=False)
 
     class Meta:
         model = Row
         fields = (
             *("id", "bot", "channel", "kind", "text", "turn", "created_at", "files"),
-            *("state", "options", "answer", "name"),
+            *("state", "options", "answer", "name", "hosts"),
         )
 
     def to_representation(self, row: Row) -> dict[str, Any]:
         added: dict[str, set[str]] = {
             Row.Kind.QUESTION: {"state", "options", "answer"},
-            Row.Kind.SECRET_REQUEST: {"state", "name"},
+            Row.Kind.SECRET_REQUEST: {"state", "name", "hosts"},
         }
-        absent = {"state", "options", "answer", "name"} - added.get(row.kind, set())
+        absent = {"state", "options", "answer", "name", "hosts"} - added.get(row.kind, set())
         return {k: v for k, v in super().to_representation(row).items() if k not in absent}
 
 
@@ -120,6 +122,7 @@ class Messages(View):
 class AnswerSerializer(serializers.Serializer):
     text = serializers.CharField(max_length=MESSAGE_CHARS, required=False)
     value = serializers.CharField(max_length=SECRET_CHARS, required=False, trim_whitespace=False)
+    hosts = ShortList(child=serializers.CharField(), required=False, max_length=MAX_PLACES)
     dismiss = serializers.BooleanField(required=False)
 
 

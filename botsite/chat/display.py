@@ -44,6 +44,8 @@ class Display:
         parts: list[RenderableType] = [Text(text) if mine else Markdown(text, hyperlinks=False)]
         options = enumerate(row.get("options", []), 1)
         parts += [Text(f"{number}. {plain(option)}") for number, option in options]
+        if hosts := row.get("hosts"):
+            parts.append(Text(plain(f"It will be sent only to {', '.join(hosts)}."), "dim"))
         parts += [Text(plain(f"{file['name']}: {file['url']}"), "dim") for file in row["files"]]
         self.console.print(Text(f"\n{title}", "bold" if mine else "bold cyan"))
         self.console.print(Padding(Group(*parts), (0, 2)))

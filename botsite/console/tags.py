@@ -83,6 +83,11 @@ def field(context: template.Context, name: str, label: str, **options: Any) -> d
 
 
 @register.filter
+def one_to_a_line(items: list[str]) -> str:
+    return "\n".join(items)
+
+
+@register.filter
 def toggled(ids: list[UUID], one: UUID) -> str:
     """The list with this id put in, or taken out, as JSON."""
     return json.dumps(sorted(map(str, {*ids} ^ {one})))

@@ -51,6 +51,7 @@ def bodies(world):
         "/bots/{bot_id}/memory/": {"tier": "log", "text": "Seen."},
         "/bots/{bot_id}/messages/": {"text": "Hello."},
         "/bots/{bot_id}/secrets/": {"name": "KEY", "value": "v", "origins": ["https://a.invalid"]},
+        "/bots/{bot_id}/secrets/{name}/": {"hosts": ["a.invalid"]},
         "/channels/": {"name": "New", "members": [bot]},
         "/channels/{id}/messages/": {"text": "Hello."},
         "/connectors/": {"name": "new", "url": "http://new.invalid/", "headers": {"X-Key": "k"}},

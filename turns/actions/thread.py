@@ -20,7 +20,7 @@ from turns.engine import queueing, waiting
 from turns.engine.ending import end_turn
 from turns.events.lock import owner_lock
 from turns.events.log import announce
-from turns.models import Attachment, Bot, Call, Cause, Row, Secret, StopReason, Turn
+from turns.models import Attachment, Bot, Call, Cause, Row, StopReason, Turn
 from turns.secrets import vault
 
 MESSAGE_CHARS = 32_000
@@ -110,7 +110,11 @@ def add_row(
 
 
 def answer_row(
-    row: Row, text: str | None = None, value: str | None = None, dismiss: bool = False
+    row: Row,
+    text: str | None = None,
+    value: str | None = None,
+    dismiss: bool = False,
+    hosts: list[str] | None = None,
 ) -> None:
     """Answer a question with `text` or a secret request with `value`, or dismiss either."""
     if row.bot is None or row.call is None:
@@ -124,10 +128,9 @@ def answer_row(
         if dismiss:
             told = "The owner dismissed this without an answer. Go on without it if you can."
         elif row.kind == Row.Kind.SECRET_REQUEST:
-            # A value that replaces another keeps its binding to origins.
-            old = bot.secrets.filter(name=row.secret_name).first() or Secret()
-            vault.store_secret(bot, row.secret_name, value or "", old.origins, old.totp)
-            told = f"The owner put {row.secret_name} in your vault."
+            hosts = row.hosts if hosts is None else hosts
+            secret = vault.store_secret(bot, row.secret_name, value or "", hosts=hosts)
+            told = f"The owner put this in your vault: {vault.describe(secret)}."
         else:
             validate_text(text or "")
             answer = vault.masked(bot, text or "")

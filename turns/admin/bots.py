@@ -58,7 +58,7 @@ class BotAdmin(admin.ModelAdmin):
 
 @admin.register(Secret)
 class SecretAdmin(ReadOnlyAdmin):
-    fields = list_display = ("name", "bot", "origins", "totp", "created_at")
+    fields = list_display = ("name", "bot", "hosts", "origins", "totp", "created_at")
     search_fields = "name", "bot__name", "bot__owner__username"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Secret]:

@@ -9,6 +9,7 @@ from guests.models import Guest, Provider
 from turns.base.text import clip
 from turns.context.transcript import Item, Kind
 from turns.models import Account, Bot, Memory, Skill
+from turns.secrets import vault
 
 MAX_COLLEAGUES = 24
 MAX_HOSTS = 30
@@ -99,11 +100,5 @@ def skill_summaries(bot: Bot) -> list[str]:
 
 
 def _secrets(bot: Bot) -> Briefing:
-    secrets = bot.secrets.order_by("name").values_list("name", "totp", "origins")
-    points = [
-        name
-        + (" (gives the current one-time code)" if totp else "")
-        + (f" (browser only, at {', '.join(origins)})" if origins else "")
-        for name, totp, origins in secrets
-    ]
+    points = [vault.describe(secret) for secret in bot.secrets.order_by("name")]
     return Briefing("[server] Secrets in your vault", points)

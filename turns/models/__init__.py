@@ -10,7 +10,7 @@ from turns.models.memory import Memory
 from turns.models.notifications import Notification, Receiver
 from turns.models.providers import ModelLimit, ModelProvider, ModelSettings
 from turns.models.routines import Routine, Run
-from turns.models.secrets import Secret
+from turns.models.secrets import Placeholder, Secret
 from turns.models.skills import Skill
 from turns.models.thread import Arrival, Row
 from turns.models.turns import CODE_KIND, Call, Cause, StopReason, Turn
@@ -40,6 +40,7 @@ __all__ = [
     "ModelProvider",
     "ModelSettings",
     "Notification",
+    "Placeholder",
     "Price",
     "Receiver",
     "Routine",

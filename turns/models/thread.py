@@ -79,6 +79,19 @@ class Row(Record):
     def __str__(self) -> str:
         return f"{self.kind} {str(self.id)[:8]}"
 
+    @property
+    def hosts(self) -> list[str]:
+        """Where a requested secret goes unless the owner says otherwise.
+
+        A secret that is bound already keeps its binding, whatever the bot proposes.
+        """
+        if self.kind != Row.Kind.SECRET_REQUEST or not (self.bot and self.call):
+            return []
+        old = self.bot.secrets.filter(name=self.secret_name).first()
+        if old and (old.hosts or old.origins):
+            return old.hosts
+        return self.call.arguments.get("hosts") or []
+
 
 class Arrival(models.Model):
     """Text that waits to be put before the model, and is deleted once it has been."""

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from guests import jobs
+from guests import jobs, loopback
 from guests.models import Provider
 from policy.catalog import Category
 from turns.base.errors import CallFailed
@@ -18,6 +18,7 @@ from turns.calls.tool import (
 )
 from turns.engine import children
 from turns.engine.ending import OUTCOME_UNKNOWN
+from turns.secrets import placeholders, vault
 
 
 class Shell(Arguments):
@@ -40,14 +41,16 @@ class Shell(Arguments):
     doing=lambda args: f"Running {args.command}",
 )
 def shell(call: LiveCall, args: Shell) -> Result:
+    secrets = _secrets(call, args)
     done = jobs.run(
         call.guest,
         str(call.record.pk),
         args.command,
         timeout_seconds=args.timeout_seconds,
-        env=_environment(call, args.secrets),
+        env=loopback.environment_for(call.guest, args.command) | secrets,
         check=call.check,
     )
+    placeholders.withdraw(secrets.values())
     if done.exit_code is not None:
         ending = f"Exit code {done.exit_code}."
     elif done.timed_out:
@@ -59,6 +62,8 @@ def shell(call: LiveCall, args: Shell) -> Result:
     if call.guest.provider == Provider.SANDBOX:
         ending += _about_limits(call)
     output = done.output.decode(errors="replace")
+    if done.exit_code and (reason := loopback.explain_failure(call.guest, args.command, output)):
+        output = f"{output.rstrip()}\n{reason}"
     return Result(f"{ending}\n{output}" if output else ending, is_error=done.exit_code is None)
 
 
@@ -77,13 +82,23 @@ def _about_limits(call: LiveCall) -> str:
     return text
 
 
-def _environment(call: LiveCall, names: list[str]) -> dict[str, str]:
+def _secrets(call: LiveCall, args: Shell) -> dict[str, str]:
     try:
-        return {name: call.secret(name) for name in names}
+        return {name: _secret(call, name, args.timeout_seconds) for name in args.secrets}
     except CallFailed as error:
         if call.recovered:  # The command may be running, with a secret that has gone since.
             raise CallFailed(f"{error} {OUTCOME_UNKNOWN}") from None
         raise
+
+
+def _secret(call: LiveCall, name: str, timeout_seconds: float) -> str:
+    secret = vault.find(call.bot, name)
+    if not secret.hosts:
+        return call.secret(name)
+    seconds = timeout_seconds + jobs.RECONNECT_SECONDS
+    placeholder = placeholders.issue(secret, str(call.record.pk), seconds, call.record)
+    call.used_secrets.append((name, placeholder))
+    return placeholder
 
 
 class CodeAgent(Arguments):

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from django.core.exceptions import ValidationError
 from pydantic import Field
 
 from policy.catalog import Category
@@ -11,6 +12,7 @@ from turns.base.errors import CallFailed
 from turns.calls.tool import Arguments, Change, LiveCall, Recovery, Result, Wait, Words, tool
 from turns.models import Row
 from turns.models.secrets import SECRET_NAME
+from turns.secrets import vault
 
 MAX_ROWS = 8
 Bubble = Annotated[Words, Field(max_length=3200)]
@@ -79,10 +81,16 @@ class SecretRequest(Arguments):
 
     name: str = Field(pattern=f"^{SECRET_NAME}$")
     reason: Bubble
+    hosts: list[Words] = Field([], max_length=vault.MAX_PLACES)
+    """For a token that commands send in HTTP headers: the only hosts to get it."""
 
 
 @tool(category=Category.TALK, parent_only=True, after_crash=Recovery.ATOMIC)
 def secret_request(call: LiveCall, args: SecretRequest) -> Wait:
+    try:
+        vault.clean_hosts(args.hosts)
+    except ValidationError as error:
+        raise CallFailed(f"Invalid arguments. hosts: {error.messages[0]}") from None
     add_row(
         call.turn, Row.Kind.SECRET_REQUEST, args.reason, call=call.record, secret_name=args.name
     )
