@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 
 from guests import egress
 from tests.harness.standin import call, say
+from tests.harness.waiting import until
 from turns.actions.approvals import decide_approval
 from turns.actions.thread import answer_row
 from turns.base.errors import CallFailed
-from turns.secrets import vault
+from turns.secrets import placeholders, vault
 from turns.secrets.masking import mask
 
 VALUE = "hunter2-Zq81/+&=é canary"
@@ -123,6 +124,10 @@ def test_a_secret_whose_key_is_lost_spoils_nothing_else_and_can_be_replaced(inli
         ({"value": f"otpauth://totp/a?secret={SEED}&period=-1", "totp": True}, "value"),
         ({"value": f"otpauth://totp/a?secret={SEED}&algorithm=x", "totp": True}, "value"),
         ({"origins": ["example.com"]}, "origins"),
+        ({"value": None}, "value"),
+        ({"hosts": ["https://example.com"]}, "hosts"),
+        ({"hosts": ["*:443"]}, "hosts"),
+        ({"hosts": ["example.com"], "value": "a\r\nX-More: b"}, "hosts"),
     ],
 )
 def test_a_bad_secret_is_refused_by_field(inline, fields, wrong):
@@ -144,3 +149,85 @@ def test_a_totp_seed_gives_its_code_and_both_are_masked(inline):
     code = vault.reveal(inline.row, "OTP")
     assert pyotp.TOTP(SEED).verify(code, valid_window=1)
     assert mask(f"{SEED} {code}", vault.values_to_mask(inline.row)) == "[secret:OTP] [secret:OTP]"
+
+
+def binding_of(inline):
+    secret = inline.row.secrets.get()
+    return secret.hosts, secret.origins, secret.totp
+
+
+def test_saving_a_name_again_keeps_what_was_not_given(inline):
+    vault.store_secret(inline.row, "KEY", SEED, ["https://a.example"], True, ["B.example"])
+    vault.store_secret(inline.row, "KEY", SEED[::-1])
+    assert binding_of(inline) == (["b.example"], ["https://a.example"], True)
+    vault.store_secret(inline.row, "KEY", origins=[], hosts=[], totp=False)
+    assert binding_of(inline) == ([], [], False)
+    assert vault.reveal(inline.row, "KEY") == SEED[::-1]
+
+
+def test_a_secret_with_hosts_is_never_typed_or_filled_in(inline):
+    vault.store_secret(inline.row, "KEY", VALUE, ["https://a.example"], hosts=["a.example"])
+    for origin in (None, "https://a.example"):
+        with pytest.raises(CallFailed, match="cannot be typed"):
+            vault.reveal(inline.row, "KEY", origin)
+
+
+def test_a_secret_with_hosts_is_refused_where_there_is_no_proxy(inline):
+    secret = vault.store_secret(inline.row, "KEY", VALUE, hosts=["a.example"])
+    with pytest.raises(CallFailed, match="no proxy"):
+        placeholders.issue(secret, "a command", 60)
+
+
+@pytest.mark.parametrize(
+    ("stored", "answered", "kept"),
+    [
+        (None, None, ["proposed.example"]),
+        (None, ["mine.example"], ["mine.example"]),
+        (None, [], []),
+        (["old.example"], None, ["old.example"]),
+    ],
+)
+def test_a_request_proposes_hosts_and_the_owner_decides(inline, broker, stored, answered, kept):
+    if stored:
+        vault.store_secret(inline.row, "KEY", "old", hosts=stored)
+    inline.run(call("secret_request", name="KEY", reason="To push.", hosts=["proposed.example"]))
+    answer_row(inline.question(), value=VALUE, hosts=answered)
+    broker.drain()
+    assert inline.row.secrets.get().hosts == kept
+    assert all(host in inline.told()[0].text for host in kept)
+
+
+def test_a_request_cannot_propose_what_is_not_a_host(inline):
+    inline.run(call("secret_request", name="KEY", reason="To push.", hosts=["https://a.example/"]))
+    assert "not a host" in inline.told()[0].text and not inline.question()
+
+
+def sent_to(site, path):
+    return [visit.headers["Key"] for visit in site.visits if visit.path == path]
+
+
+@pytest.mark.parametrize("ending", ["finished", "cancelled", "crashed"])
+def test_a_placeholder_works_for_as_long_as_its_call_runs(new_bot, api, deployment, site, ending):
+    bot, value = new_bot(egress=[site.address]).allow("shell"), "tk-51f0-canary"
+    api.post(f"{bot.path}/secrets/", name="KEY", value=value)
+    api.patch(f"{bot.path}/secrets/KEY/", hosts=[site.address])
+    url = site.put(f"/{ending}", b"ok")
+    command = f"""echo $KEY | tee saved; until [ -e go ]; do sleep .1; done
+        curl -sS -H "Key: $KEY" {url}"""
+    turn = bot.start(call("shell", command=command, secrets=["KEY"]))
+    placeholder = until(lambda: bot.file("saved"), "the command").strip()
+    if ending == "cancelled":
+        api.post(f"/turns/{turn}/cancel/")
+    else:
+        if ending == "crashed":
+            deployment.stop("worker")
+        try:
+            bot.upload("go", b"")
+            assert until(lambda: sent_to(site, f"/{ending}"), "the request") == [value]
+        finally:
+            if ending == "crashed":
+                deployment.start("worker")
+        bot.finish(turn, 90)
+        assert bot.told()[0].text == "Exit code 0.\n[secret:KEY]\nok"
+    bot.do(call("shell", command=f'curl -sS -H "Key: $(cat saved)" {url}', secrets=["KEY"]))
+    assert sent_to(site, f"/{ending}")[-1] == placeholder != value

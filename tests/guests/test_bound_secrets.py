@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 from botsite.users import ensure_user
 from guests import lifecycle, loopback
+from guests.agent import chromium
 from guests.bound_secrets import BoundSecret, Scrubber, Swap
 from guests.host import system
 from guests.host.interception import Interception
@@ -30,6 +31,11 @@ from turns.secrets import placeholders, vault
 
 VALUE = "tk-51f0/canary+7c1d9e"
 STARS = "*" * len(VALUE)
+CHROMIUM_FLAGS = [
+    *chromium.FLAGS,
+    "--proxy-server=$HTTP_PROXY",
+    "'--proxy-bypass-list=<-loopback>'",
+]
 BEARER = '-H "Authorization: Bearer $TOKEN"'
 
 
@@ -138,9 +144,9 @@ def test_pip_installs_from_a_private_index(run, bound):
 
 
 def test_chromium_trusts_the_sandboxs_authority(run, bound):
-    url = bound.put("/page", b"<p>Signed by the proxy")
-    options = '--headless --no-sandbox --proxy-bypass-list="<-loopback>" --user-data-dir=/tmp/look'
-    assert "Signed by the proxy" in run(f"chromium {options} --dump-dom {url} 2> /dev/null")
+    page = bound.put("/page", b"<img src=/seen>")
+    run(f"chromium {' '.join(CHROMIUM_FLAGS)} {page} &> /tmp/log &")
+    until(lambda: any(visit.path == "/seen" for visit in bound.visits), "the page to load", 90)
 
 
 @pytest.mark.parametrize(
