@@ -109,6 +109,16 @@ def test_rules_memory_secrets_and_egress_are_edited(visit, api, bot):
     assert sent.value.post_data_json["value"] == "BEGIN\nhush\nEND\n"
     expect(page.locator("#secrets")).to_contain_text(re.compile("TOKEN.*example.com", re.S))
     expect(field(page, "Value")).to_be_empty()
+    field(page, "Name").fill("TOKEN")
+    field(page, "Value").fill("a-new-value")
+    button(page, "Save secret").click()
+    expect(field(page, "Value")).to_be_empty()
+    assert bot.list("secrets")[0]["origins"] == ["https://example.com"]
+    button(page, "Edit TOKEN").click()
+    field(page.locator("#secrets"), "Origins").fill("")
+    field(page.locator("#secrets"), "Hosts").fill("git.example.com")
+    button(page, "Save binding").click()
+    expect(page.locator("#secrets")).to_contain_text("Sent only to git.example.com")
 
     go(page, "Egress")
     field(page, "Allowed hosts").fill("example.com\nnot a host")
@@ -142,6 +152,12 @@ def test_skills_and_connectors_are_added_and_enabled(visit, api, talker, site):
     sent = until(lambda: [one for one in site.visits if one.path == "/tracker"], "a listing")
     assert sent[0].headers["X-Key"] == "hush:hush"
     assert "hush" not in page.content()
+    button(page, "Trust read-only marks").click()
+    button(page, "Stop trusting read-only marks").wait_for()
+    button(page, "Edit").click()
+    field(page.locator("#connectors"), "URL").fill(f"{site.url}/another")
+    button(page, "Save").click()
+    button(page, "Trust read-only marks").wait_for()
     saved = api.get(f"{talker.path}/")
     assert len(saved["skills"]) == len(saved["connectors"]) == 1
 

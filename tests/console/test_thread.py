@@ -24,7 +24,7 @@ def test_a_question_and_a_secret_are_answered_in_the_thread(thread, talker):
         call("ask_user", question="Which shop?", options=["North", "South"]),
         call("ask_user", question="Which year?"),
         call("ask_user", question="Anything else?"),
-        call("secret_request", name="SHOP_KEY", reason="To sign in."),
+        call("secret_request", name="SHOP_KEY", reason="To sign in.", hosts=["shop.example"]),
         together(call("notify", text="Signed in."), Reply(text="Private prose."), say("Done.")),
     )
     composer(thread).fill("Check the shop.")
@@ -36,6 +36,7 @@ def test_a_question_and_a_secret_are_answered_in_the_thread(thread, talker):
     button(bubbles(thread).filter(has_text="Anything else?"), "Dismiss").click()
     secret = field(thread, "Value of SHOP_KEY")
     expect(secret).to_have_attribute("type", "password")
+    expect(field(thread, "Send it only to these hosts")).to_have_value("shop.example")
     secret.fill("hush-hush-value")
     secret.press("Enter")
 

@@ -29,6 +29,9 @@ const SHAPES = {
   secret,
   nullable: (field) => field.value || null,
   lines: (field) => lines(field.value),
+  // These two are left out when empty, so that the API keeps what it has.
+  anyLines: (field) => (field.value.trim() ? lines(field.value) : undefined),
+  ifTicked: (field) => field.checked || undefined,
   pairs: (field) =>
     field.value.trim() ? Object.fromEntries(lines(field.value).map(pair)) : undefined,
   list: (field, others = []) => (field.checked ? [...others, field.value] : others),
