@@ -4,12 +4,20 @@ from collections.abc import AsyncIterator
 from typing import IO
 
 from asgiref.sync import sync_to_async
-from django.http import StreamingHttpResponse
+from django.db.models.fields.files import FieldFile
+from django.http import Http404, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from policy.plumbing.waiting import release_connection
 
 CHUNK_BYTES = 2**18
+
+
+def open_stored(file: FieldFile) -> IO[bytes]:
+    try:
+        return file.open("rb")
+    except FileNotFoundError:
+        raise Http404("This file is no longer in the server's storage.") from None
 
 
 def download(

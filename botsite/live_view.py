@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import paramiko
 from django.conf import settings
@@ -54,7 +54,8 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
         return
     protocol = "binary" if "binary" in scope["subprotocols"] else None
     await send({"type": "websocket.accept", "subprotocol": protocol})
-    code, reason = await Viewing(listener, guest, receive, send).run()
+    wakes = parse_qs(scope["query_string"]).get(b"wake") != [b"false"]
+    code, reason = await Viewing(listener, guest, receive, send, wakes).run()
     with suppress(OSError, RuntimeError):  # The viewer has gone already.
         reason = reason.encode()[:MAX_REASON_BYTES].decode(errors="ignore")
         await send({"type": "websocket.close", "code": code, "reason": reason})
@@ -95,6 +96,7 @@ class Viewing:
     guest: Guest
     receive: Receive
     send: Send
+    wakes: bool = True
 
     def __post_init__(self) -> None:
         self.gate = Gate()
@@ -164,7 +166,10 @@ class Viewing:
                 raise GuestError("The viewer has gone.")
 
         try:
-            desktop.wake(self.guest, check)
+            if self.wakes:
+                desktop.wake(self.guest, check)
+            elif not control.is_awake(self.guest):
+                raise GuestError("The computer is asleep.")
             self.channel = agent.connect(self.guest, check, "view")
             return self.channel
         finally:

@@ -1,12 +1,16 @@
 from typing import Any
+from uuid import UUID
 
 from django.urls import path
+from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.api.fields import Owned, ShortList
 from guests.models import Provider, SshHost
-from turns.actions.bots import create_bot, delete_bot, update_bot
+from turns.actions.bots import create_bot, delete_bot, set_enabled, update_bot
 from turns.models import Bot, Connector, Skill
 from turns.models.base import trimmed
 
@@ -67,4 +71,38 @@ class OneBot(BotView, generics.RetrieveUpdateDestroyAPIView):
         delete_bot(bot)
 
 
-urlpatterns = [path("bots/", Bots.as_view()), path("bots/<uuid:pk>/", OneBot.as_view())]
+class Enabling(View):
+    """Changes one item of a bot's list, so that two changes at once do not undo each other."""
+
+    model: type[Skill | Connector]
+
+    def visible(self) -> Any:
+        return self.model.objects.owned_by(self.user)
+
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, bot_id: UUID, pk: UUID) -> Response:
+        """Enable it for this bot."""
+        set_enabled(self.bot, self.get_object(), enabled=True)
+        return Response(status=204)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, bot_id: UUID, pk: UUID) -> Response:
+        """Disable it for this bot."""
+        set_enabled(self.bot, self.get_object(), enabled=False)
+        return Response(status=204)
+
+
+class EnabledSkill(Enabling):
+    model = Skill
+
+
+class EnabledConnector(Enabling):
+    model = Connector
+
+
+urlpatterns = [
+    path("bots/", Bots.as_view()),
+    path("bots/<uuid:pk>/", OneBot.as_view()),
+    path("bots/<uuid:bot_id>/skills/<uuid:pk>/", EnabledSkill.as_view()),
+    path("bots/<uuid:bot_id>/connectors/<uuid:pk>/", EnabledConnector.as_view()),
+]

@@ -4,6 +4,7 @@ from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -11,6 +12,8 @@ from botsite.api.base import View
 from botsite.api.computer import ComputerSerializer
 from guests import desktop
 from guests.desktop import control
+
+MAX_TYPED_CHARS = 10_000
 
 
 class Control(View):
@@ -27,6 +30,18 @@ class Control(View):
         return Response(ComputerSerializer(self.bot.guest).data)
 
 
+class TypingSerializer(serializers.Serializer):
+    text = serializers.CharField(max_length=MAX_TYPED_CHARS, trim_whitespace=False)
+
+
+class Typing(View):
+    @extend_schema(request=TypingSerializer, responses={204: None})
+    def post(self, request: Request, bot_id: UUID) -> Response:
+        """Type text on the desktop. 409 unless you have control."""
+        control.type_for_owner(self.bot.guest, **self.body(TypingSerializer))
+        return Response(status=204)
+
+
 class Screenshot(View):
     @extend_schema(responses={(200, "image/png"): OpenApiTypes.BINARY})
     def get(self, request: Request, bot_id: UUID) -> HttpResponse:
@@ -38,5 +53,6 @@ class Screenshot(View):
 
 urlpatterns = [
     path("bots/<uuid:bot_id>/computer/control/", Control.as_view()),
+    path("bots/<uuid:bot_id>/computer/type/", Typing.as_view()),
     path("bots/<uuid:bot_id>/computer/screenshot/", Screenshot.as_view()),
 ]

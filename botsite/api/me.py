@@ -8,9 +8,8 @@ from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.api.fields import ShortList
-from turns.actions.accounts import notify_urls_of, update_account
+from turns.actions.accounts import notify_urls_of, try_notify_urls, update_account
 from turns.models import Account, Receiver
-from turns.notifications.delivery import send_test
 
 
 class MeSerializer(serializers.Serializer):
@@ -50,14 +49,21 @@ class ReceiverSerializer(serializers.ModelSerializer):
         fields = "receiver", "error"
 
 
+class TrialSerializer(serializers.Serializer):
+    notify_urls = ShortList(
+        child=serializers.CharField(), required=False, help_text="In place of the saved ones."
+    )
+
+
 class SendTest(View):
     pagination_class = None
     filter_backends = ()
 
-    @extend_schema(request=None, responses=ReceiverSerializer(many=True))
+    @extend_schema(request=TrialSerializer, responses=ReceiverSerializer(many=True))
     def post(self, request: Request) -> Response:
         """Try each notification URL now. An empty `error` means that it worked."""
-        return Response(ReceiverSerializer(send_test(self.user), many=True).data)
+        receivers = try_notify_urls(self.user, **self.body(TrialSerializer))
+        return Response(ReceiverSerializer(receivers, many=True).data)
 
 
 urlpatterns = [

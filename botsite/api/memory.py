@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from botsite.api.base import View
-from turns.actions.memory import forget, remember
+from turns.actions.memory import forget, remember, revise
 from turns.models import Memory
 
 
@@ -38,7 +38,10 @@ class Entries(MemoryView, generics.ListAPIView):
         return Response(MemorySerializer(entry).data, status=201 if is_new else 200)
 
 
-class OneEntry(MemoryView, generics.RetrieveDestroyAPIView):
+class OneEntry(MemoryView, generics.RetrieveUpdateDestroyAPIView):
+    def perform_update(self, serializer: Any) -> None:
+        revise(serializer.instance, **serializer.validated_data)
+
     def perform_destroy(self, entry: Memory) -> None:
         forget(entry)
 

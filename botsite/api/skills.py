@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.api.fields import Owned
+from turns.base.errors import Conflict
 from turns.models import Bot, Skill
 from turns.skills.changes import acknowledge_skill, create_skill, run_skill, update_skill
 from turns.skills.scan import Kind
@@ -43,6 +44,14 @@ class SkillRunSerializer(serializers.Serializer):
     turn = serializers.UUIDField(read_only=True)
 
 
+class AcknowledgementSerializer(serializers.Serializer):
+    content = serializers.CharField(
+        required=False,
+        trim_whitespace=False,
+        help_text="The text that you read. 409 if it differs.",
+    )
+
+
 class SkillView(View):
     model = Skill
     serializer_class = SkillSerializer
@@ -60,9 +69,12 @@ class OneSkill(SkillView, generics.RetrieveUpdateDestroyAPIView):
 
 
 class Acknowledge(SkillView):
-    @extend_schema(request=None)
+    @extend_schema(request=AcknowledgementSerializer)
     def post(self, request: Request, pk: UUID) -> Response:
-        acknowledge_skill(skill := self.get_object())
+        skill = self.get_object()
+        if self.body(AcknowledgementSerializer).get("content", skill.content) != skill.content:
+            raise Conflict("This skill has changed since you read it. Read it again first.")
+        acknowledge_skill(skill)
         return Response(SkillSerializer(skill).data)
 
 

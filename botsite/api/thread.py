@@ -15,7 +15,7 @@ from rest_framework.response import Response
 from botsite.api.base import View
 from botsite.api.fields import ShortList
 from botsite.api.framework import JSONParser
-from botsite.downloads import download
+from botsite.downloads import download, open_stored
 from turns.actions.thread import MESSAGE_CHARS, answer_row, send_message
 from turns.base.links import public_url
 from turns.models import Attachment, Row
@@ -139,7 +139,7 @@ class File(View):
     def get(self, request: Request, pk: UUID) -> StreamingHttpResponse:
         mine = Q(row__bot__owner=self.user) | Q(row__channel__owner=self.user)
         attachment = get_object_or_404(Attachment.objects.filter(mine), pk=pk)
-        return download(attachment.file.open("rb"), attachment.name, attachment.size)
+        return download(open_stored(attachment.file), attachment.name, attachment.size)
 
 
 urlpatterns = [

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from botsite.api.base import View
-from botsite.downloads import download
+from botsite.downloads import download, open_stored
 from turns.actions.bots import cancel_turn
 from turns.models import Activity, Artifact, Call, Turn
 
@@ -102,7 +102,7 @@ class OneArtifact(View):
     def get(self, request: Request, id: str) -> StreamingHttpResponse:
         artifact = get_object_or_404(Artifact.objects.filter(bot__owner=self.user), pk=id)
         file = artifact.file
-        return download(file.open("rb"), artifact.id, file.size, artifact.media_type)
+        return download(open_stored(file), artifact.id, file.size, artifact.media_type)
 
 
 urlpatterns = [

@@ -15,6 +15,7 @@ from guests.models import EgressPreset
 from policy.catalog import TOOLS, Category
 from policy.decide import Tier
 from policy.rules import rules_for
+from turns.actions.memory import MAX_ENTRIES
 from turns.models import Bot, Connector, Memory, Routine, Run, Skill, Usage
 from turns.models.accounts import validate_zone, zone_names
 from turns.routines.schedule import DEFAULT_CRON, in_words, upcoming, validate_cron
@@ -23,7 +24,8 @@ from turns.skills.document import lines_of
 Context = dict[str, Any]
 
 TRAIL_DECISIONS = 50
-LOG_ENTRIES = 200
+# No tier but the log can hold more.
+PAGE_MEMORIES = max(MAX_ENTRIES.values())
 NEXT_RUNS = 3
 PAST_RUNS = 5
 COMMON_SCHEDULES = {
@@ -71,9 +73,9 @@ def memory(bot: Bot) -> Context:
         "tiers": [
             ("Profile", "What it always knows.", entries.filter(tier=Memory.Tier.PROFILE)),
             ("Notes", "Each lasts 48 hours.", entries.filter(tier=Memory.Tier.NOTE)),
-            ("Log", "It sees the newest twelve.", log[:LOG_ENTRIES]),
+            ("Log", "It sees the newest twelve.", log),
         ],
-        "unlisted": max(log.count() - LOG_ENTRIES, 0),
+        "page_size": PAGE_MEMORIES,
     }
 
 

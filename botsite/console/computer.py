@@ -1,6 +1,8 @@
 """The Computer tab: the desktop, the files, and the timeline of calls."""
 
 import posixpath
+import zlib
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -13,6 +15,7 @@ from django.shortcuts import get_object_or_404, render
 from botsite.console.cards import as_text, gist_of
 from botsite.console.pages import Visit, bot_of, id_in, page, signed_in
 from guests import files, lifecycle
+from guests.desktop.control import is_awake
 from guests.errors import GuestError
 from turns.base.text import clip
 from turns.models import Call, Row, Turn
@@ -55,6 +58,7 @@ def computer(request: Visit, bot_id: UUID) -> HttpResponse:
     asked = Row.objects.filter(turn=OuterRef("pk"), kind=Row.Kind.USER).order_by("created_at")
     titled = bot.turns.filter(parent=None).annotate(asked=Subquery(asked.values("text")[:1]))
     turns = _page_of(request, titled, PAGE_TURNS)
+    _note_progress(turns.items)
     if "before" in request.GET:
         return render(request, "console/parts/turns.html", {"turns": turns})
     newest = turns.items[0] if turns.items else None
@@ -63,12 +67,23 @@ def computer(request: Visit, bot_id: UUID) -> HttpResponse:
         "computer",
         bot=bot,
         guest=bot.guest,
+        is_awake=is_awake(bot.guest),
         has_viewer=settings.NOVNC.exists(),
         activity=bot.activity.exclude(kind="task_progress").order_by("-created_at")[:PAGE_ACTIVITY],
         turns=turns,
         newest=newest,
         **(_steps(request, newest) if newest else {}),
     )
+
+
+def _note_progress(turns: list[Any]) -> None:
+    """Give each turn a `tasks_progress`, which changes whenever one of its tasks moves on."""
+    tasks = Turn.objects.filter(parent__in=turns).values_list("parent", "state", "round", "phase")
+    progress = defaultdict(list)
+    for parent_id, *place in sorted(tasks):
+        progress[parent_id].append(place)
+    for turn in turns:
+        turn.tasks_progress = zlib.crc32(str(progress[turn.pk]).encode())
 
 
 @signed_in
@@ -109,7 +124,10 @@ def folder(request: Visit, bot_id: UUID) -> HttpResponse:
     crumbs = [(name, "/".join(parts[: depth + 1])) for depth, name in enumerate(parts)]
     context: dict[str, Any] = {"bot": bot, "path": path, "crumbs": crumbs}
     try:
-        lifecycle.wake(bot.guest)
+        if request.GET.get("wake") != "false":
+            lifecycle.wake(bot.guest)
+        elif not is_awake(bot.guest):
+            return HttpResponse(status=204)
         entries = sorted(files.listing(bot.guest, path), key=_folders_first)
         context |= {"entries": entries[:LISTED_FILES], "unlisted": len(entries[LISTED_FILES:])}
     except GuestError as error:

@@ -2,17 +2,20 @@
 
 import json
 import zlib
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
-from uuid import UUID
 
 from django import template
+from django.core.paginator import Page, Paginator
 from django.templatetags.static import static
+from django.urls import reverse
+from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from botsite.console import markup
 from botsite.console.diffs import Line
-from turns.models import Attachment, Bot, StopReason
+from turns.models import Attachment, Bot, Row, StopReason
 
 HUES = 8
 CENT = Decimal("0.01")
@@ -66,6 +69,27 @@ def is_picture(file: Attachment) -> bool:
 
 
 @register.filter
+def prose(row: Row) -> str:
+    """A bot's Markdown, in which a picture or a link may name one of its files."""
+    if row.kind == Row.Kind.USER:
+        return ""
+    files = [
+        markup.Attached(file.name, reverse("attachment", args=[file.pk]), is_picture(file))
+        for file in (() if row.state else row.files.all())
+    ]
+    return markup.markdown(row.text, tuple(files))
+
+
+@register.filter(expects_localtime=True)
+def moment(time: datetime | None) -> str:
+    """A time with its zone, and with its year unless that is this one."""
+    if not time:
+        return ""
+    is_this_year = time.year == timezone.localdate().year
+    return dateformat.format(time, "j M, H:i T" if is_this_year else "j M Y, H:i T")
+
+
+@register.filter
 def words(name: str) -> str:
     return name.replace("_", " ")
 
@@ -87,7 +111,12 @@ def one_to_a_line(items: list[str]) -> str:
     return "\n".join(items)
 
 
-@register.filter
-def toggled(ids: list[UUID], one: UUID) -> str:
-    """The list with this id put in, or taken out, as JSON."""
-    return json.dumps(sorted(map(str, {*ids} ^ {one})))
+@register.simple_tag(takes_context=True)
+def paged(context: template.Context, records: Any, size: int) -> "Page[Any]":
+    """The page of these records that the address asks for with `page`."""
+    return Paginator(records, size).get_page(context["request"].GET.get("page"))
+
+
+@register.simple_tag
+def as_json(**fields: Any) -> str:
+    return json.dumps(fields)

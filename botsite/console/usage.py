@@ -54,6 +54,7 @@ def usage(request: Visit) -> HttpResponse:
     return page(
         request,
         "usage",
+        since=days[0],
         spenders=spenders,
         spent_today=totals[today],
         spent=sum(totals.values()),

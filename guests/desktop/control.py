@@ -1,13 +1,17 @@
 """Who has the mouse and keyboard: the bot, or its owner."""
 
+import re
+
 from django.db.models import F, Q
 from django.utils import timezone
 
-from guests.desktop.agent import require_desktop
+from guests.desktop.agent import ask, require_desktop
 from guests.errors import GuestError
-from guests.models import Controller, Guest, GuestQuerySet, seconds_ago
+from guests.models import Controller, Guest, GuestQuerySet, State, seconds_ago
+from policy.plumbing.waiting import never
 
 LAPSE_SECONDS = 300
+KEYS = {"\t": "Tab", "\n": "Return"}
 
 
 def take(guest: Guest) -> None:
@@ -20,6 +24,37 @@ def take(guest: Guest) -> None:
 def hand_back(guest: Guest) -> None:
     _give(Guest.objects.filter(pk=guest.pk), Controller.BOT)
     guest.refresh_from_db()
+
+
+def is_awake(guest: Guest) -> bool:
+    """Running, and not under an order to sleep."""
+    return guest.state == guest.wanted == State.RUNNING
+
+
+def type_for_owner(guest: Guest, text: str) -> None:
+    """Type where the keyboard is, pressing Tab and Return as the text does.
+
+    Not by VNC key events: the server has spare keys for only about 19 unusual characters.
+    """
+    require_desktop(guest)
+    if not is_awake(guest):
+        raise GuestError("The computer is asleep, so nothing was typed.")
+    for piece in filter(None, re.split(r"([\t\n])", text.replace("\r\n", "\n"))):
+        if not owner_has_it(guest):
+            raise GuestError("You do not have control of the desktop, so the typing stopped.")
+        if piece in KEYS:
+            ask(guest, never, "hotkey", object, keys=KEYS[piece])
+        else:
+            ask(
+                guest,
+                never,
+                "type",
+                object,
+                text=piece,
+                clear=False,
+                was_clicked=False,
+                enter=False,
+            )
 
 
 def lapse() -> None:

@@ -48,6 +48,7 @@ def bodies(world):
             "skills": [str(world.skill.pk)],
             "connectors": [str(world.connector.pk)],
         },
+        "/bots/{bot_id}/computer/type/": {"text": "Hello."},
         "/bots/{bot_id}/memory/": {"tier": "log", "text": "Seen."},
         "/bots/{bot_id}/messages/": {"text": "Hello."},
         "/bots/{bot_id}/secrets/": {"name": "KEY", "value": "v", "origins": ["https://a.invalid"]},

@@ -7,6 +7,11 @@ from tests.harness.standin import Reply, call
 from tests.harness.waiting import until
 
 PICTURE = "canvas => canvas.toDataURL()"
+VIEW_AGAIN = """() => new Promise((done) => {
+    const view = new WebSocket(document.getElementById("screen").dataset.view);
+    view.onclose = ({ reason }) => done(reason);
+    view.onmessage = () => done("It opened.");
+})"""
 
 
 def test_the_owner_watches_takes_control_and_types(visit, api, bot):
@@ -26,6 +31,9 @@ def test_the_owner_watches_takes_control_and_types(visit, api, bot):
     until(lambda: bot.file("typed") == "by hand\n", "the typed command")
     assert bot.file("watched") is None
     assert bot.do(call("screenshot")).is_error
+    page.keyboard.press("F8")
+    page.keyboard.press("Tab")
+    expect(button(page, "Clipboard")).to_be_focused()
 
     button(page, "Clipboard").click()
     clipboard = field(page, "Clipboard text")
@@ -35,13 +43,22 @@ def test_the_owner_watches_takes_control_and_types(visit, api, bot):
     button(page, "Type it").click()
     expect(clipboard).to_have_value("back")
     assert bot.file("pasted") == "to the guest"
+    letters = "абвгдежзийклмнопрстуфхцчшщъыьэюяαβγδεζηθ日本語"
+    clipboard.fill(f"echo {letters} > letters\n")
+    button(page, "Type it").click()
+    until(lambda: bot.file("letters") == f"{letters}\n", "every letter")
 
     button(page, "Hand back").click()
     expect(page.locator("#controller")).to_contain_text("You are watching")
     assert not bot.do(call("screenshot")).is_error
     button(page, "Sleep").click()
+    expect(page.get_by_role("dialog")).to_contain_text("ends every program")
     confirm(page, "Sleep")
     expect(page.locator("#computer-state")).to_have_attribute("data-state", "hibernated")
+    # As a view does whose page has yet to learn of the sleep.
+    assert page.evaluate(VIEW_AGAIN) == "The computer is asleep."
+    assert api.get(f"{bot.path}/computer/")["state"] == "hibernated"
+    assert api.status("POST", f"{bot.path}/computer/type/", text="a") == 409
 
 
 def test_files_are_browsed_uploaded_and_downloaded(visit, api, bot):

@@ -31,7 +31,7 @@ def test_a_routine_is_made_explained_run_and_changed(visit, api, talker):
     button(page, "Create routine").click()
 
     listed = page.locator("#routines")
-    expect(listed).to_contain_text(re.compile(r"Next: (Mon \d+ \w+, 07:30\W*){3}"))
+    expect(listed).to_contain_text(re.compile(r"Next: (Mon \d+ \w+ \d{4}, 07:30 CES?T\W*){3}"))
     talker.script.then(say("All quiet."))
     button(listed, "Run now").click()
     expect(listed).to_contain_text("finished")

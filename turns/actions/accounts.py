@@ -6,8 +6,9 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 
 from turns.events.lock import owner_lock
-from turns.models import Account
+from turns.models import Account, Receiver
 from turns.notifications import services
+from turns.notifications.delivery import send_test
 
 MAX_RECEIVERS = 10
 
@@ -28,6 +29,12 @@ def update_account(
             Account.objects.filter(pk=owner.pk).update(timezone=timezone)
         if urls is not None:
             _set_receivers(owner, urls)
+
+
+def try_notify_urls(owner: User, notify_urls: Sequence[str] | None = None) -> list[Receiver]:
+    """Send a test to these URLs without saving them, or else to the saved ones."""
+    urls = None if notify_urls is None else _checked(notify_urls, known=notify_urls_of(owner))
+    return send_test(owner, urls)
 
 
 def _checked(given: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from turns.connectors.changes import enable_connectors
 from turns.engine import computer
 from turns.engine.ending import end_all_turns, end_turn
 from turns.events.lock import owner_lock
-from turns.models import Bot, Context, StopReason, Turn
+from turns.models import Bot, Connector, Context, Skill, StopReason, Turn
 from turns.skills.changes import enable_skills
 
 GUEST_FIELDS = "provider", "ssh_host", "egress", "hibernate_when_idle"
@@ -58,6 +58,14 @@ def update_bot(bot: Bot, **fields: Any) -> None:
         _validate(bot)
         bot.save(update_fields=list(fields))
         _apply_related(bot, related)
+
+
+def set_enabled(bot: Bot, one: Skill | Connector, *, enabled: bool) -> None:
+    """Turn one skill or connector on or off, and leave the bot's others as they are."""
+    name = "skills" if isinstance(one, Skill) else "connectors"
+    with owner_lock(bot.owner_id):
+        others = list(getattr(bot, name).exclude(pk=one.pk))
+        _apply_related(bot, {name: [*others, one] if enabled else others})
 
 
 def set_status(bot: Bot, status: str) -> None:

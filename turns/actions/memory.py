@@ -3,6 +3,7 @@
 import hashlib
 
 from django.core.exceptions import ValidationError
+from django.utils import timezone
 
 from turns.base.errors import Conflict
 from turns.events.lock import owner_lock
@@ -26,16 +27,37 @@ def remember(bot: Bot, tier: str, text: str, replaces: str = "") -> tuple[Memory
         entries = bot.memory.filter(tier=tier)
         if twin := entries.filter(digest=_digest(text)).first():
             return twin, False
-        if tier in MAX_ENTRIES and entries.count() >= MAX_ENTRIES[tier]:
-            raise Conflict(
-                f"The {tier} tier is full, at {MAX_ENTRIES[tier]} entries. "
-                "Replace or delete one to make room."
-            )
+        _require_room(bot, tier)
         return bot.memory.create(tier=tier, text=text, digest=_digest(text)), True
+
+
+def revise(entry: Memory, tier: str | None = None, text: str | None = None) -> None:
+    """The entry keeps its date, except that one which becomes a note starts its 48 hours now."""
+    bot = entry.bot
+    with owner_lock(bot.owner_id):
+        entry.refresh_from_db()
+        tier, text = tier or entry.tier, (entry.text if text is None else text).strip()
+        _validate(tier, text)
+        bot.memory.expired().delete()
+        if bot.memory.filter(tier=tier, digest=_digest(text)).exclude(pk=entry.pk).exists():
+            raise ValidationError({"text": f"Another {tier} entry says this already."})
+        if tier != entry.tier:
+            _require_room(bot, tier)
+            if tier == Tier.NOTE:
+                entry.change(created_at=timezone.now())
+        entry.change(tier=tier, text=text, digest=_digest(text))
 
 
 def forget(entry: Memory) -> None:
     entry.delete()
+
+
+def _require_room(bot: Bot, tier: str) -> None:
+    if tier in MAX_ENTRIES and bot.memory.filter(tier=tier).count() >= MAX_ENTRIES[tier]:
+        raise Conflict(
+            f"The {tier} tier is full, at {MAX_ENTRIES[tier]} entries. "
+            "Replace or delete one to make room."
+        )
 
 
 def _validate(tier: str, text: str) -> None:

@@ -29,9 +29,12 @@ def deliver_due() -> None:
         start_once(f"receiver-{receiver_id}", _serve, receiver_id)
 
 
-def send_test(owner: User) -> list[Receiver]:
-    """Try each of the owner's receivers now. Their `error`s say how it went."""
+def send_test(owner: User, urls: list[str] | None = None) -> list[Receiver]:
+    """Try these URLs now, or else the owner's saved ones. The `error`s say how it went."""
     receivers = list(owner.receivers.all())
+    if urls is not None:
+        saved = {receiver.url: receiver for receiver in receivers}
+        receivers = [saved.get(url) or Receiver(owner=owner, url=url) for url in urls]
     sample = Notification(
         event="test",
         title="Botsite can reach you",

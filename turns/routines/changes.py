@@ -32,6 +32,9 @@ def update_routine(routine: Routine, **fields: Any) -> None:
         raise ValidationError({"bot": "A routine stays with its bot."})
     with owner_lock(routine.bot.owner_id):
         routine.refresh_from_db()
+        is_emptied = isinstance(fields.get("cron"), str) and not fields["cron"].strip()
+        if routine.cron and is_emptied and not (fields.get("at") or fields.get("hook")):
+            raise ValidationError({"cron": "Give a schedule. To stop the routine, pause it."})
         _apply(routine, fields)
 
 

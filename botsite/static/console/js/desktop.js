@@ -2,21 +2,23 @@
 
 import { toast } from "./notices.js";
 
-const UNICODE_KEYSYMS = 0x01000000;
-const CONTROL_KEYSYMS = { "\n": 0xff0d, "\t": 0xff09 };
+// Every other key, Tab and Escape included, belongs to the programs on the desktop.
+const LEAVE_KEY = "F8";
 
 const screen = document.getElementById("screen");
 const clipboard = document.getElementById("clipboard-text");
 const { default: RFB } = await import(screen.dataset.novnc);
 let viewer;
 let hadControl = false;
+// Whether the clipboard box holds text that the owner wrote and has yet to send.
+let isUnsent = false;
 
 function connect() {
   viewer = new RFB(screen, new URL(screen.dataset.view, location.href).href.replace("http", "ws"));
   viewer.scaleViewport = true;
   viewer.background = "transparent";
   viewer.addEventListener("connect", () => screen.classList.add("connected"));
-  viewer.addEventListener("clipboard", ({ detail }) => (clipboard.value = detail.text));
+  viewer.addEventListener("clipboard", ({ detail }) => showCopied(detail.text));
   viewer.addEventListener("disconnect", () => {
     screen.classList.remove("connected");
     viewer = null;
@@ -26,11 +28,12 @@ function connect() {
 function follow() {
   const { state, wanted, controller } = document.getElementById("computer-state").dataset;
   const hasControl = controller === "owner";
-  // A viewer wakes the computer and keeps it awake, which a tab out of sight must not do.
+  // A viewer keeps the computer awake, which a tab out of sight must not do.
   const watching = state === "running" && wanted === state && (hasControl || !document.hidden);
   if (watching && !viewer) connect();
   if (!watching) viewer?.disconnect();
   screen.classList.toggle("controlled", hasControl);
+  screen.tabIndex = hasControl ? 0 : -1;
   document.getElementById("clipboard-actions").disabled = !hasControl;
   if (viewer) viewer.viewOnly = !hasControl;
   if (hasControl && !hadControl) viewer?.focus();
@@ -40,16 +43,28 @@ function follow() {
 document.getElementById("clipboard-send").addEventListener("click", () => {
   if (!viewer) return toast("The desktop is not connected.", { bad: true });
   viewer.clipboardPasteFrom(clipboard.value);
+  isUnsent = false;
   toast("It is on the computer's clipboard.");
 });
 
-// A phone shows no keyboard for a canvas.
-document.getElementById("clipboard-type").addEventListener("click", () => {
-  for (const character of clipboard.value) {
-    const code = character.codePointAt(0);
-    viewer?.sendKey(CONTROL_KEYSYMS[character] ?? (code < 0x100 ? code : UNICODE_KEYSYMS + code));
-  }
-});
+clipboard.addEventListener("input", () => (isUnsent = clipboard.value !== ""));
+clipboard.form.addEventListener("htmx:beforeRequest", () => (isUnsent = false));
+
+function showCopied(text) {
+  if (!isUnsent) clipboard.value = text;
+  else toast("Text was copied on the desktop. To see it, empty the clipboard box and copy again.");
+}
+
+function moveKeyboard(event) {
+  const enters = event.key === "Enter" && event.target === screen;
+  if (!enters && event.key !== LEAVE_KEY) return;
+  event.preventDefault();
+  event.stopPropagation();
+  (enters ? viewer : screen)?.focus();
+}
+
+// Before noVNC's own listener, which is on the canvas.
+screen.addEventListener("keydown", moveKeyboard, true);
 
 const fullScreen = document.getElementById("full-screen");
 fullScreen.hidden = !document.fullscreenEnabled; // An iPhone has none.

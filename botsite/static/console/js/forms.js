@@ -1,6 +1,6 @@
 // Every change goes to the API, by htmx. A failure leaves the form as it is, and says why.
 
-import { clashesIn, isEdited, noteReply, noteSending } from "./edits.js";
+import { clashesIn, isEdited, isUnsaved, noteReply, noteSending } from "./edits.js";
 import { encode, problemsOf } from "./encoding.js";
 import { noteChange, refresh } from "./live.js";
 import { clearErrors, confirmed, showErrors, toast } from "./notices.js";
@@ -50,7 +50,9 @@ htmx.defineExtension("api", {
 document.addEventListener("htmx:confirm", async (event) => {
   const { elt, verb, issueRequest } = event.detail;
   const deletes = verb === "delete" && !elt.hasAttribute("data-harmless");
-  const question = event.detail.question || (deletes && DELETE_QUESTION);
+  const risky = [...elt.querySelectorAll("[data-confirm-change]")].find(isUnsaved);
+  const question =
+    event.detail.question || risky?.dataset.confirmChange || (deletes && DELETE_QUESTION);
   const overwrites = elt.matches("form:is([hx-patch], [hx-put])");
   const problems = problemsOf(elt);
   if (problems || elt.ariaBusy || question || overwrites) event.preventDefault();

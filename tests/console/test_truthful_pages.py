@@ -1,0 +1,34 @@
+"""What pages say about caps, spending and tasks is so."""
+
+import html
+import re
+import uuid
+from datetime import timedelta
+
+from django.utils import timezone
+
+from botsite.users import ensure_user
+from turns.models import Usage
+
+
+def test_the_csv_holds_what_the_usage_page_shows(owner, client):
+    staff, today = ensure_user("the+staff", staff=True), timezone.now().date()
+    for user, ago, name in ((staff, 29, "Shown"), (staff, 30, "Old"), (owner, 0, "Theirs")):
+        bot = {"bot_id": uuid.uuid4(), "payer_id": uuid.uuid4(), "bot_name": name}
+        Usage.objects.create(owner=user, day=today - timedelta(ago), model="x", cost_usd=1, **bot)
+    client.force_login(staff)
+    link = re.search(r'href="([^"]*format=csv[^"]*)"', client.get("/usage/").text)[1]
+    _, row = client.get(html.unescape(link)).text.splitlines()
+    assert "Shown" in row
+
+
+def test_findings_are_acknowledged_only_for_the_text_that_was_read(owner, client):
+    client.force_login(owner)
+    read = "---\nname: risky\ndescription: A recipe.\n---\nsudo true"
+    send = {"content_type": "application/json"}
+    path = (
+        f"/api/v1/skills/{client.post('/api/v1/skills/', {'content': read}, **send).json()['id']}/"
+    )
+    client.patch(path, {"content": f"{read}; sudo false"}, **send)
+    assert client.post(f"{path}acknowledge/", {"content": read}, **send).status_code == 409
+    assert client.get(path).json()["needs_acknowledgement"]
