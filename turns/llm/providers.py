@@ -4,6 +4,7 @@ A process caches what staff have stored. Each model call checks the cache's vers
 statement that reads the caps. Other callers use `current()`, which costs one query.
 """
 
+import re
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
@@ -20,6 +21,9 @@ Kind = ModelProvider.Kind
 
 ANTHROPIC = "anthropic"
 OPENAI = "openai"
+VERTEX_ADDRESS = re.compile(
+    r"(?P<base_url>.+)/projects/(?P<project_id>[^/]+)/locations/(?P<region>[^/]+)"
+)
 LEARNT_FOR = timedelta(days=7)
 # Below this window, a model is offered the core tools, and is stopped if it repeats itself.
 SMALL_WINDOW_TOKENS = 32_000

@@ -1,6 +1,26 @@
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
 from django.db import models
 
+from turns.base.text import to_json
 from turns.models.bots import Bot
+
+# One piece of an entry. By its "type", it has:
+#   text     text
+#   picture  picture (an artifact's id)
+#   call     id, name, arguments
+#   result   id (its call's), text, and maybe picture and failed
+#   private  nothing else
+# Any part of a reply may have "private": what its provider wants back untouched, such as signed
+# reasoning, under the name of that provider's wire format.
+Part = dict[str, Any]
+
+# What a picture counts for in the size of a context.
+PICTURE_CHARS = 5000
 
 
 class Context(models.Model):
@@ -49,3 +69,26 @@ class Entry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.pk}"
+
+    @classmethod
+    def of(cls, kind: str, parts: Sequence[Part], turn_id: UUID | None = None) -> "Entry":
+        pictures = sum("picture" in part for part in parts)
+        return cls(kind=kind, content=to_json(parts), pictures=pictures, turn_id=turn_id)
+
+    @classmethod
+    def saying(cls, kind: str, text: str, turn_id: UUID | None = None) -> "Entry":
+        return cls.of(kind, [{"type": "text", "text": text}], turn_id)
+
+    @property
+    def parts(self) -> list[Part]:
+        """A fresh copy, which the caller may change."""
+        return list(json.loads(self.content))
+
+    @cached_property
+    def chars(self) -> int:
+        return len(self.content) + self.pictures * PICTURE_CHARS
+
+    @cached_property
+    def rendered(self) -> dict[str, list[tuple[str, str]]]:
+        """Where adapters keep it written out in their formats, for as long as it is in memory."""
+        return {}

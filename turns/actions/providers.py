@@ -1,0 +1,195 @@
+"""Register a provider, and choose the server's model. Each is tried before it is stored."""
+
+import re
+import time
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+
+from policy.plumbing.waiting import Check
+from turns.llm import errors, providers, transport
+from turns.llm.providers import VERTEX_ADDRESS, Model
+from turns.llm.reply import Reply
+from turns.llm.request import Request
+from turns.llm.transport import Listed
+from turns.models import ModelLimit, ModelProvider, ModelSettings
+from turns.models.bots import one_line
+from turns.models.providers import MAX_CONTEXT_TOKENS, MIN_CONTEXT_TOKENS
+
+Kind = ModelProvider.Kind
+
+LISTING_SECONDS = 15
+# A local server may have to load the model first.
+ANSWER_SECONDS = 60
+KEY_CHECK_SECONDS = 10
+MAX_MODEL_CHARS = 100
+NAMES_SHOWN = 8
+# For a provider that lists none.
+MODEL_TO_TRY = "claude-haiku-5-5"
+CLOUD_ADDRESSES = {
+    Kind.BEDROCK: "https://bedrock-runtime.us-east-1.amazonaws.com",
+    Kind.VERTEX: "https://aiplatform.googleapis.com/v1/projects/PROJECT/locations/global",
+}
+
+
+def save_provider(provider: ModelProvider, model: str = "") -> list[str]:
+    """Check it as `check_provider` does, store it, and return its models."""
+    listed = _check(provider, model)
+    try:
+        with transaction.atomic():
+            provider.save()
+            # What was learnt may have been of another address, or of a server since restarted.
+            ModelLimit.objects.filter(model__startswith=f"{provider.name}:").delete()
+            ModelLimit.objects.bulk_create(
+                ModelLimit(model=f"{provider.name}:{name}", context_tokens=tokens)
+                for name, tokens in dict(listed).items()
+                if tokens and MIN_CONTEXT_TOKENS <= tokens <= MAX_CONTEXT_TOKENS
+            )
+    except IntegrityError:
+        raise ValidationError({"name": "Another provider has this name."}) from None
+    return [f"{provider.name}:{one.name}" for one in listed]
+
+
+def check_provider(provider: ModelProvider, model: str = "") -> list[str]:
+    """Try its address, its key and, if one is given, a model. Return its models, in full names.
+
+    A ValidationError names the field at fault: one of the provider's, or `model`.
+    """
+    return [f"{provider.name}:{one.name}" for one in _check(provider, model)]
+
+
+def check_model(name: str) -> None:
+    """Raise a ValidationError, as `check_provider` does, unless the model answers."""
+    _require_answer(providers.current().model(name), [])
+
+
+def set_default_model(name: str) -> None:
+    """It outranks BOTSITE_MODEL. An empty name leaves the choice to that setting again."""
+    if name := name.strip():
+        if len(name) > MAX_MODEL_CHARS or not one_line.regex.search(name):
+            limit = f"A model's name is one line of at most {MAX_MODEL_CHARS} characters."
+            raise ValidationError({"model": limit})
+        check_model(name)
+    ModelSettings.change(default_model=name)
+
+
+def _check(provider: ModelProvider, model: str) -> list[Listed]:
+    _clean(provider)
+    listed = _listing(provider)
+    if name := model.strip().removeprefix(f"{provider.name}:"):
+        _require_answer(Model(f"{provider.name}:{name}", provider, name), listed or [])
+    else:
+        _require_key(provider, listed)
+    room = MAX_MODEL_CHARS - len(f"{provider.name}:")
+    return [one for one in listed or [] if len(one.name) <= room and one.name.isprintable()]
+
+
+def _clean(provider: ModelProvider) -> None:
+    provider.api_key, url = provider.api_key.strip(), provider.base_url.strip().rstrip("/")
+    url = re.sub(r"/(chat/completions|responses|messages)$", "", url)
+    provider.base_url = url
+    provider.full_clean(exclude=["id"], validate_constraints=False)
+    namesakes = ModelProvider.objects.filter(name__iexact=provider.name).exclude(pk=provider.pk)
+    if provider.pk and namesakes.exists():
+        raise ValidationError({"name": "Another provider has this name."})
+    is_vertex = provider.kind == Kind.VERTEX
+    if (example := CLOUD_ADDRESSES.get(Kind(provider.kind))) and (
+        not url or (is_vertex and not VERTEX_ADDRESS.fullmatch(url))
+    ):
+        raise ValidationError({"base_url": f"Give an address like {example}."})
+    if url and not _is_address(url):
+        advice = "Give an address like http://127.0.0.1:8080/v1, with no password or query in it."
+        raise ValidationError({"base_url": advice})
+    if not (url or provider.api_key):
+        raise ValidationError(
+            {"api_key": "Give a key, or the address of a server that needs none."}
+        )
+    is_json = is_vertex and provider.api_key.startswith("{")
+    if not (is_json or re.fullmatch(r"[!-~]*", provider.api_key)):
+        raise ValidationError({"api_key": "A key is printable ASCII with no spaces."})
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_host = parts.hostname and parts.port != 0
+    except ValueError:
+        return False
+    has_more = re.search(r"[\s?#]", url) or "@" in parts.netloc or not url.isprintable()
+    return parts.scheme in ("http", "https") and bool(has_host) and not has_more
+
+
+def _listing(provider: ModelProvider) -> list[Listed] | None:
+    """Return None for a server that answers, but not with a list."""
+    speaks_openai = provider.kind in (Kind.OPENAI_CHAT, Kind.OPENAI_RESPONSES)
+    try:
+        return transport.list_models(provider, _within(LISTING_SECONDS)) or None
+    except (errors.Unreachable, TimeoutError) as error:
+        raise _unreachable(provider, error) from None
+    except errors.ModelError:
+        pass
+    if speaks_openai and provider.pk and provider.base_url and not urlsplit(provider.base_url).path:
+        # People give a local server's address as it prints it, without the /v1.
+        provider.base_url += "/v1"
+        return _listing(provider)
+    return None
+
+
+def _require_key(provider: ModelProvider, listed: list[Listed] | None) -> None:
+    """Many servers list their models to anybody, so only a real request tries the key."""
+    name = listed[0].name if listed else MODEL_TO_TRY
+    try:
+        _ask(Model(name, provider, name), KEY_CHECK_SECONDS)
+    except errors.KeyRefused as error:
+        raise ValidationError({"api_key": str(error)}) from None
+    except errors.Unreachable as error:
+        raise _unreachable(provider, error) from None
+    except (errors.NotFound, errors.Unreadable) as error:
+        if not listed and not isinstance(error, errors.NoSuchModel):
+            advice = f"No {provider.kind} server answers at {_address_of(provider)}."
+            raise ValidationError({"base_url": f"{advice} {error}"}) from None
+    except (errors.ModelError, TimeoutError):
+        pass  # It was reached, and it took the key. The rest depends on the model.
+
+
+def _require_answer(model: Model, listed: list[Listed]) -> None:
+    try:
+        _ask(model, ANSWER_SECONDS)
+    except errors.Unreachable as error:
+        raise _unreachable(model.provider, error) from None
+    except (errors.NotFound, errors.Rejected) as error:
+        names = ", ".join(one.name for one in listed[:NAMES_SHOWN])
+        offer = f" The provider has {names}." if names else ""
+        raise ValidationError({"model": f"{model.name}: {error}{offer}"}) from None
+    except errors.AccountError as error:
+        raise ValidationError({"api_key": str(error)}) from None
+    except (errors.ModelError, TimeoutError) as error:
+        advice = f"Check {_address_of(model.provider)}, or try later."
+        raise ValidationError({"base_url": f"{error} {advice}"}) from None
+
+
+def _ask(model: Model, seconds: int) -> None:
+    request = Request.asking("Say OK.", max_tokens=16)
+    transport.stream(model, request, Reply(model.name), _within(seconds))
+
+
+def _within(seconds: int) -> Check:
+    deadline = time.monotonic() + seconds
+
+    def check() -> None:
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"The provider did not answer within {seconds} seconds.")
+
+    return check
+
+
+def _unreachable(provider: ModelProvider, error: Exception) -> ValidationError:
+    advice = f"Check the network and {_address_of(provider)}."
+    return ValidationError({"base_url": f"{error} {advice}"})
+
+
+def _address_of(provider: ModelProvider) -> str:
+    if provider.pk is None:
+        return f"{provider.name.upper()}_BASE_URL"
+    return provider.base_url or "the provider's own address"
