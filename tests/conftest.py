@@ -6,6 +6,7 @@ import hypothesis
 import pytest
 
 from botsite.users import ensure_user
+from tests.harness import waits
 from tests.harness.client import Bot
 from tests.harness.deployment import Deployment
 from tests.harness.inline import Broker, InlineBot
@@ -14,6 +15,14 @@ from tests.harness.standin import StandIn
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
+waits.watch()
+
+
+@pytest.fixture(autouse=True)
+def no_wait_in_a_transaction():
+    waits.found.clear()
+    yield
+    assert not waits.found, f"a transaction waited on the network or storage:\n{waits.found[0]}"
 
 
 @pytest.fixture(scope="session")

@@ -4,14 +4,7 @@ from importlib import import_module
 from django.apps import AppConfig
 
 # Modules that listen to signals.
-RECEIVERS = (
-    "receivers",
-    "actions.channels",
-    "actions.colleagues",
-    "llm.caps",
-    "events.outbox",
-    "routines.changes",
-)
+RECEIVERS = ("receivers", "actions.colleagues", "routines.changes")
 
 
 class TurnsConfig(AppConfig):

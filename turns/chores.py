@@ -9,6 +9,7 @@ from django.utils import timezone
 from guests import lifecycle
 from guests.desktop import control
 from turns import housekeeping
+from turns.context import artifacts
 from turns.engine import computer, recovery
 from turns.models import Turn
 from turns.notifications import delivery
@@ -51,6 +52,11 @@ def cancel_overdue_waits() -> None:
 @shared_task
 def deliver_notifications() -> None:
     delivery.deliver_due()
+
+
+@shared_task
+def file_artifacts() -> None:
+    artifacts.file_waiting()
 
 
 @shared_task

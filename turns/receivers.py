@@ -12,6 +12,7 @@ from guests.bound_secrets import BoundSecret
 from guests.signals import egress_blocked, limit_passed, listing_secrets, naming_host
 from turns.actions.bots import stop_bots_of
 from turns.events.log import note_activity
+from turns.events.outbox import alert
 from turns.models import Account, Bot, Turn
 from turns.secrets import placeholders, vault
 
@@ -51,4 +52,4 @@ def list_secrets(guest_id: UUID, host: str, port: int, **_: Any) -> list[BoundSe
 def report_blocked_host(guest_id: UUID, host: str, **_: Any) -> None:
     if bot := Bot.objects.filter(guest_id=guest_id).first():
         turn = bot.turns.filter(state=Turn.State.RUNNING).order_by("created_at").first()
-        note_activity(bot, "egress_blocked", f"{host} is not on the allow list.", turn)
+        alert(bot, "egress_blocked", f"{host} is not on the allow list.", turn)

@@ -7,7 +7,8 @@ from typing import Any
 from celery import shared_task, signals
 from django.conf import settings
 
-from turns.engine import act, think, watchdog
+from turns.engine import watchdog
+from turns.engine.round import act, think
 from turns.engine.steps import run_step
 from turns.models import Turn
 
@@ -16,12 +17,12 @@ SOFT_LIMIT_SECONDS = math.ceil(settings.TURN_SECONDS)
 
 @shared_task(name="turns.think", soft_time_limit=SOFT_LIMIT_SECONDS)
 def think_step(turn_id: str, round: int) -> None:
-    run_step(think.think, turn_id, round, Turn.Phase.THINK)
+    run_step(think, turn_id, round, Turn.Phase.THINK)
 
 
 @shared_task(name="turns.act", soft_time_limit=SOFT_LIMIT_SECONDS)
 def act_step(turn_id: str, round: int) -> None:
-    run_step(act.act, turn_id, round, Turn.Phase.ACT)
+    run_step(act, turn_id, round, Turn.Phase.ACT)
 
 
 @signals.worker_init.connect

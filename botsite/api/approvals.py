@@ -57,7 +57,7 @@ class OneApproval(ApprovalView, generics.RetrieveAPIView):
 class Decide(ApprovalView):
     @extend_schema(request=ChoiceSerializer)
     def post(self, request: Request, pk: UUID) -> Response:
-        decide_approval(approval := self.get_object(), **self.body(ChoiceSerializer))
+        decide_approval(approval := self.get_object(), **self.body(ChoiceSerializer), by=self.user)
         return Response(ApprovalSerializer(approval).data)
 
 

@@ -72,7 +72,7 @@ class ChannelMessages(ChannelView):
     )
     def post(self, request: Request, pk: UUID) -> Response:
         channel, text = self.get_object(), self.body(ChannelMessageSerializer)["text"]
-        row = send_to_channel(channel, text, idempotency_key(request))
+        row = send_to_channel(channel, text, idempotency_key(request), by=self.user)
         turns = row.first_turn_ids
         accepted = {"row": row.pk, "turn": next(iter(turns), None), "turns": turns}
         return Response(AddressedSerializer(accepted).data, status=202)

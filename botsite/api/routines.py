@@ -83,7 +83,7 @@ class OneRoutine(RoutineView, generics.RetrieveUpdateDestroyAPIView):
 class RunNow(RoutineView):
     @extend_schema(request=None, responses={202: RunSerializer})
     def post(self, request: Request, pk: UUID) -> Response:
-        return Response(RunSerializer(run_now(self.get_object())).data, status=202)
+        return Response(RunSerializer(run_now(self.get_object(), by=self.user)).data, status=202)
 
 
 class Runs(View, generics.ListAPIView):

@@ -81,7 +81,7 @@ class Acknowledge(SkillView):
 class RunSkill(SkillView):
     @extend_schema(request=SkillRunSerializer, responses={202: SkillRunSerializer})
     def post(self, request: Request, pk: UUID) -> Response:
-        turn = run_skill(self.get_object(), **self.body(SkillRunSerializer))
+        turn = run_skill(self.get_object(), **self.body(SkillRunSerializer), by=self.user)
         return Response({"turn": turn.pk}, status=202)
 
 

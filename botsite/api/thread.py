@@ -116,7 +116,9 @@ class Messages(View):
             text = text.replace("\r\n", "\n")  # As a browser's form spells a line break.
         # Whatever the part is called, so that no file is dropped in silence.
         files = [file for _, named in request.FILES.lists() for file in named]
-        return Response(AcceptedSerializer(send_message(bot, text, files, key)).data, status=202)
+        return Response(
+            AcceptedSerializer(send_message(bot, text, files, key, by=self.user)).data, status=202
+        )
 
 
 class AnswerSerializer(serializers.Serializer):
@@ -130,7 +132,7 @@ class Answer(View):
     @extend_schema(request=AnswerSerializer, responses=RowSerializer)
     def post(self, request: Request, pk: UUID) -> Response:
         row = get_object_or_404(Row.objects.owned_by(self.user), pk=pk)
-        answer_row(row, **self.body(AnswerSerializer))
+        answer_row(row, **self.body(AnswerSerializer), by=self.user)
         return Response(RowSerializer(row).data)
 
 

@@ -13,6 +13,7 @@ from rest_framework.response import Response
 from botsite.api.base import View
 from botsite.downloads import download, open_stored
 from turns.actions.bots import cancel_turn
+from turns.context.artifacts import open_content
 from turns.models import Activity, Artifact, Call, Turn
 
 
@@ -76,7 +77,7 @@ class OneTurn(TurnView, generics.RetrieveAPIView):
 class Cancel(TurnView):
     @extend_schema(request=None)
     def post(self, request: Request, pk: UUID) -> Response:
-        cancel_turn(turn := self.get_object())
+        cancel_turn(turn := self.get_object(), by=self.user)
         return Response(TurnSerializer(turn).data)
 
 
@@ -101,8 +102,8 @@ class OneArtifact(View):
     @extend_schema(responses={(200, "*/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, id: str) -> StreamingHttpResponse:
         artifact = get_object_or_404(Artifact.objects.filter(bot__owner=self.user), pk=id)
-        file = artifact.file
-        return download(open_stored(file), artifact.id, file.size, artifact.media_type)
+        file = open_stored(artifact.file) if artifact.file else open_content(artifact)
+        return download(file, artifact.id, file.size, artifact.media_type)
 
 
 urlpatterns = [

@@ -85,7 +85,7 @@ def tour(request: Visit) -> HttpResponse:
         messages.error(request, f"The Tour could not be made. {' '.join(reasons)}")
         return redirect("new-bot")
     if not bot.rows.exists():
-        send_message(bot, "Show me around.")
+        send_message(bot, "Show me around.", by=bot.owner)
     return redirect("bot", bot.pk)
 
 

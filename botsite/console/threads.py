@@ -13,7 +13,7 @@ from django.utils import timezone
 from botsite.console.cards import Card, cards_of
 from botsite.console.pages import Visit, bot_of, channel_of, id_in, page, signed_in
 from turns.base.text import storable
-from turns.models import CODE_KIND, Approval, Bot, Channel, Row, StopReason, Turn
+from turns.models import Approval, Bot, Channel, Row, StopReason, Turn
 from turns.models.thread import RowQuerySet
 
 PAGE_ROWS = 40
@@ -124,7 +124,7 @@ def _mark_read(request: Visit, thread: Bot | Channel, rows: list[Shown]) -> None
 def _work(rows: list[Shown], **place: Any) -> dict[str, Any]:
     """The turns in progress, what was settled since the last row, and endings that were bad."""
     # With a join, SQLite reads all of a bot's turns to find the unfinished ones.
-    mine = Turn.objects.filter(**place).exclude(kind=CODE_KIND).prefetch_related("bot")
+    mine = Turn.objects.filter(**place).shown().prefetch_related("bot")
     unfinished = mine.unfinished().oldest_first()
     recent = list(mine.top_level().order_by("-created_at")[:RECENT_TURNS])
     settled = Approval.objects.filter(turn__in=unfinished + recent[:1], settled_at__isnull=False)

@@ -76,7 +76,7 @@ def check_keys() -> str:
 
 
 def check_files() -> str:
-    newest = Artifact.objects.exclude(bot=None).order_by("created_at").last()
+    newest = Artifact.objects.exclude(bot=None).exclude(file="").order_by("created_at").last()
     try:
         default_storage.delete(default_storage.save(f"doctor-{uuid.uuid4()}", ContentFile(b"?")))
         is_shared = newest is None or default_storage.exists(newest.file.name)

@@ -5,7 +5,9 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
+
+from policy.plumbing.outages import DATABASE_ERRORS
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +31,7 @@ def start_once(key: str, work: Callable[..., object], *arguments: Any) -> thread
 def _run(key: str, work: Callable[..., object], arguments: tuple[Any, ...]) -> None:
     try:
         work(*arguments)
-    except (OperationalError, InterfaceError) as error:
+    except DATABASE_ERRORS as error:
         logger.warning("The database failed %s: %s", key, error)
     except Exception:
         logger.exception("%s failed", key)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from django.db import connection
 
+from policy.plumbing.faults import fault_point
+
 # Called at least every CHECK_SECONDS during a wait. It raises to abandon the wait.
 Check = Callable[[], None]
 
@@ -17,6 +19,7 @@ def never() -> None:
 
 def release_connection() -> None:
     """Hand this thread's database connection back to the pool, before a wait on the network."""
+    fault_point("waiting")
     if connection.vendor == "postgresql" and not connection.in_atomic_block:
         connection.close()
 

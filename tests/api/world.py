@@ -74,12 +74,14 @@ class World:
 
     def _add_history(self):
         bot, mark = self.bot, self.mark
-        self.file = send_message(bot, mark, [ContentFile(mark.encode(), mark)]).files.get()
+        self.file = send_message(
+            bot, mark, [ContentFile(mark.encode(), mark)], by=self.user
+        ).files.get()
         self.channel = create_channel(self.user, mark, [bot])
-        send_to_channel(self.channel, mark)
+        send_to_channel(self.channel, mark, by=self.user)
         self.routine = create_routine(bot, name=mark, instruction=mark)
         self.hook = create_routine(bot, name=f"{mark} hook", instruction=mark, hook=True)
-        turn = run_now(self.routine).turn
+        turn = run_now(self.routine, by=self.user).turn
         add_row(turn, Row.Kind.MESSAGE, mark, [attachments.store(ContentFile(b""), mark)])
         Decision.objects.create(
             bot=bot, turn_id=turn.pk, tool="shell", verdict="run", tier="owner", reason=mark
@@ -96,7 +98,7 @@ class World:
 
     def _waiting_call(self, tool, state):
         bot = create_bot(self.user, name=f"{self.mark} {tool}")
-        turn = send_message(bot, self.mark).turn
+        turn = send_message(bot, self.mark, by=self.user).turn
         turn.change(state=Turn.State.WAITING, due_at=None, tools=[tool])
         arguments = f'{{"command": "echo {self.mark}"}}'
         return Call.objects.create(turn=turn, round=0, tool=tool, input=arguments, state=state)

@@ -60,7 +60,7 @@ def test_the_inbox_holds_what_waits_and_only_while_it_does(rest, stranger, anoth
     assert items[0]["subject"]["arguments"] == {"ms": 1} and items[1]["text"] == "Which?"
     rest.ask("post", f"/approvals/{items[0]['id']}/decide/", decision="deny")
     rest.ask("post", f"/rows/{items[2]['id']}/answer/", dismiss=True)
-    cancel_turn(turn)
+    cancel_turn(turn, by=turn.bot.owner)
     egress.allow_host(parked.row.guest, "example.com")
     assert rest.all("/inbox/") == []
 
@@ -70,13 +70,13 @@ def test_the_owner_hears_of_needs_notices_and_failures_and_of_nothing_else(
 ):
     inline.rule("ask", "save_note")
     inline.run(say("Hello."), NOTICE, call("save_note", text="Private."))
-    decide_approval(inline.approval(), "allow")
+    decide_approval(inline.approval(), "allow", by=inline.owner)
     inline.run(call("ask_user", question="Which?"))
-    cancel_turn(inline.question().turn)
+    cancel_turn(inline.question().turn, by=inline.owner)
     inline.run(Reply(status=401))
     routine = create_routine(inline.row, name="Digest", instruction="Go.")
     for _ in range(3):
-        run_now(routine)
+        run_now(routine, by=inline.owner)
     inline.script.then(Reply(output_tokens=1_700_000))
     broker.drain()
     assert receiver.visits == []
@@ -92,7 +92,7 @@ def test_the_owner_hears_of_needs_notices_and_failures_and_of_nothing_else(
 def test_a_notice_in_a_channel_links_there(receiver, inline, broker, owner):
     channel = create_channel(owner, "Launch", [inline.row])
     inline.script.then(NOTICE)
-    send_to_channel(channel, f"@{inline.row.name} go")
+    send_to_channel(channel, f"@{inline.row.name} go", by=inline.owner)
     broker.drain()
     deliver()
     assert heard(receiver)[0]["link"].endswith(f"/channels/{channel.pk}/")

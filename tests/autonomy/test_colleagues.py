@@ -146,7 +146,7 @@ def test_a_turn_has_one_destination_and_asks_in_the_bots_own_thread(
     first = write("@Ann when?")["turn"]
     assert [row["kind"] for row in rest.all(f"/bots/{ann.row.pk}/thread/")] == ["question"]
     assert write("@Ann soon, please.")["turn"] == first
-    answer_row(ann.question(), "Friday.")
+    answer_row(ann.question(), "Friday.", by=ann.row.owner)
     private = ann.start(text="Between us.")
     advance(broker, turns_of(ann)[0])
     assert str(private.pk) != first and "soon, please" in shown(ann)

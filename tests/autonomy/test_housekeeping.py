@@ -23,7 +23,7 @@ def test_each_kind_goes_at_its_own_age_and_the_thread_stays(inline, clock):
     for tier in Memory.Tier:
         remember(inline.row, tier, "A fact.")
     artifacts.store(inline.row, b"Long.")
-    run_now(create_routine(inline.row, name="Digest", instruction="Go."))
+    run_now(create_routine(inline.row, name="Digest", instruction="Go."), by=inline.owner)
     inline.run(call("task", kind="explore", brief="Go.", wait=True))
     notes = Memory.objects.filter(tier="note")
     kinds = [notes, *(model.objects for model in (Event, Artifact, Decision, Activity, Run))]

@@ -118,7 +118,7 @@ def test_a_blocked_routine_is_skipped_and_the_owner_is_told_once(make, sweep, in
         sweep(f"05T{hour:02}:00")
     [told] = activity(inline, "routine_skipped")
     assert "approval of a wait call" in told
-    decide_approval(inline.approval(), "allow")
+    decide_approval(inline.approval(), "allow", by=inline.owner)
     broker.drain()
     sweep("05T12:00")
     assert [run.split()[2] for run in record()] == ["started", "skipped", "skipped", "started"]
@@ -130,7 +130,7 @@ def test_a_run_queues_behind_the_owners_turn_and_names_it_as_the_obstacle(make, 
     sweep("05T09:00")
     sweep("05T10:00")
     assert "behind a turn that is waiting for your answer" in activity(inline, "routine_skipped")[0]
-    cancel_turn(turn)
+    cancel_turn(turn, by=inline.owner)
     sweep("05T10:01")
     assert [turn.stop_reason for turn in turns_of(inline)] == ["cancelled", "finished"]
 

@@ -96,7 +96,7 @@ def line(inline, broker):
 
     def run(bot, *steps):
         inline.script.then(*steps)
-        turn = send_message(Bot.objects.get(pk=bot.pk), "Go.").turn
+        turn = send_message(Bot.objects.get(pk=bot.pk), "Go.", by=inline.owner).turn
         broker.drain()
         return Turn.objects.get(pk=turn.pk)
 

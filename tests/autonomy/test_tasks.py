@@ -5,14 +5,14 @@ from contextlib import suppress
 import pytest
 
 from guests.models import Guest
+from policy.plumbing.faults import traps
 from tests.autonomy.steps import activity, advance, causes, shown, turns_of
 from tests.harness.standin import Reply, call, say, together
 from turns.actions.approvals import decide_approval
 from turns.actions.bots import cancel_turn
 from turns.actions.thread import answer_row
 from turns.base.errors import CallFailed
-from turns.base.signals import fault_point
-from turns.engine import children, recovery
+from turns.engine import recovery, tasks
 from turns.models import Turn
 
 REPORT = Reply(text="Total is 9157.")
@@ -54,12 +54,13 @@ def test_a_report_that_comes_during_the_parents_last_reply_starts_a_turn(inline,
     inline.children.then(REPORT)
     parent = inline.start(task())
 
-    def end_child(name, turn, **_):
+    def end_child(name, turn):
         if name == "replied" and turn == parent and turn.round == 1:
             advance(broker, child_of(parent))
 
-    fault_point.connect(end_child)
+    traps.append(end_child)
     advance(broker, parent)
+    traps.remove(end_child)
     broker.drain()
     assert causes(inline) == ["message", "task", "task_completed"]
     assert shown(inline).count(REPORT.text) == 1
@@ -74,9 +75,9 @@ def test_a_report_waits_with_a_parent_that_waits_on_its_owner(inline, broker, wa
     )
     assert parent.state == "waiting" and child_of(parent).state == "done"
     if waits_for == "approval":
-        decide_approval(inline.approval(), "allow")
+        decide_approval(inline.approval(), "allow", by=inline.owner)
     else:
-        answer_row(inline.question(), "Yes.")
+        answer_row(inline.question(), "Yes.", by=inline.owner)
     broker.drain()
     assert shown(inline).count(REPORT.text) == 1 and causes(inline) == ["message", "task"]
 
@@ -91,12 +92,12 @@ def test_a_report_arrives_once_though_every_step_kills_a_worker(inline, broker, 
     inline.script.otherwise = lambda seen: Reply() if seen.body["messages"][1:] else task(wait=wait)
     survived = set()
 
-    def die_once(name, turn, **_):
-        if (step := (turn.pk, turn.round, name)) not in survived:
+    def die_once(name, turn):
+        if turn and (step := (turn.pk, turn.round, name)) not in survived:
             survived.add(step)
             raise Killed
 
-    fault_point.connect(die_once)
+    traps.append(die_once)
     inline.start()
     while broker:
         with suppress(Killed):
@@ -104,7 +105,7 @@ def test_a_report_arrives_once_though_every_step_kills_a_worker(inline, broker, 
         broker.clear()
         clock.advance(minutes=1)
         recovery.recover_turns()
-    fault_point.disconnect(die_once)
+    traps.remove(die_once)
     assert {turn.stop_reason for turn in turns_of(inline)} == {"finished"}
     assert shown(inline).count(REPORT.text) == 1 and len(activity(inline, "task_started")) == 1
 
@@ -143,7 +144,7 @@ def test_a_childs_parked_call_is_an_ordinary_approval_that_costs_no_time(inline,
     clock.advance(days=2)
     recovery.recover_turns()
     assert inline.approval().turn == child_of(parent)
-    decide_approval(inline.approval(), "allow")
+    decide_approval(inline.approval(), "allow", by=inline.owner)
     broker.drain()
     assert "[approval]" in inline.children.requests[-1].news
     assert inline.told()[0].text == REPORT.text and turns_of(inline)[0].stop_reason == "finished"
@@ -152,14 +153,14 @@ def test_a_childs_parked_call_is_an_ordinary_approval_that_costs_no_time(inline,
 def test_a_cancelled_parent_takes_its_children_which_wake_nothing(inline, broker):
     inline.rule("ask", "wait")
     inline.children.otherwise = PAUSE
-    cancel_turn(inline.run(together(task(), task("explore", wait=True))))
+    cancel_turn(inline.run(together(task(), task("explore", wait=True))), by=inline.owner)
     broker.drain()
     assert [turn.stop_reason for turn in turns_of(inline)] == ["cancelled"] * 3
     assert inline.approval() is None and inline.run().stop_reason == "finished"
 
 
 def test_a_child_cancelled_by_itself_is_reported_as_failed(inline, broker):
-    cancel_turn(child_of(advance(broker, inline.start(task()))))
+    cancel_turn(child_of(advance(broker, inline.start(task()))), by=inline.owner)
     broker.drain()
     assert causes(inline)[-1] == "task_failed" and "cancelled" in inline.script.requests[-1].news
 
@@ -192,8 +193,8 @@ def test_a_desktop_child_needs_a_desktop_and_has_it_alone(inline, broker, monkey
     monkeypatch.setattr(Guest, "has_desktop", True)
     parent = advance(broker, inline.start(together(task("computer"), task("browser"))))
     assert [result.is_error for result in inline.told()] == [False, True]
-    children.require_desktop(child_of(parent))
+    tasks.require_desktop(child_of(parent))
     with pytest.raises(CallFailed, match="driving the desktop"):
-        children.require_desktop(parent)
-    cancel_turn(child_of(parent))
-    children.require_desktop(parent)
+        tasks.require_desktop(parent)
+    cancel_turn(child_of(parent), by=inline.owner)
+    tasks.require_desktop(parent)

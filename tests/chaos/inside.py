@@ -12,7 +12,7 @@ from celery import signals
 from django.apps import AppConfig
 from django.db.backends.signals import connection_created
 
-from turns.base.signals import announced, fault_point
+from policy.plumbing.faults import traps
 
 FOLDER = Path(os.environ["CHAOS_FOLDER"])
 ROLE = sys.argv[1]
@@ -35,15 +35,13 @@ def mark_step_over(**_):
         (FOLDER / "thawed-step-over").touch()
 
 
-def at_engine_point(name, turn, **_):
-    if any(FOLDER.glob(f"trap-{ROLE}-{name}-*")):
+def at_engine_point(name, turn):
+    if name == "waiting":
+        return
+    if turn and any(FOLDER.glob(f"trap-{ROLE}-{name}-*")):
         for call in turn.calls.filter(state="started"):
             reach(f"{name}-{call.tool}")
     reach(name)
-
-
-def in_transaction(**_):
-    reach("writing")
 
 
 def before_publishing(**_):
@@ -64,25 +62,24 @@ def add_switches():
     from turns.engine.lease import Lease
     from turns.models import Turn
 
-    folder, fence = jobs._folder, Lease._fence
+    folder, fence = jobs._folder, Lease._update_turn
 
     def job_folder(guest, job_id):
         return folder(guest, uuid.uuid4().hex if is_off("job-lock") else job_id)
 
     def fence_or_not(lease, *arguments, **options):
         if is_off("fencing") and lease.hold:
-            lease.hold.epoch = Turn.objects.get(pk=lease.turn.pk).epoch
+            lease.turn.epoch = lease.hold.epoch = Turn.objects.get(pk=lease.turn.pk).epoch
         return fence(lease, *arguments, **options)
 
-    jobs._folder, Lease._fence = job_folder, fence_or_not
+    jobs._folder, Lease._update_turn = job_folder, fence_or_not
 
 
 class Inside(AppConfig):
     name = "tests.chaos"
 
     def ready(self):
-        fault_point.connect(at_engine_point)
-        announced.connect(in_transaction)
+        traps.append(at_engine_point)
         signals.before_task_publish.connect(before_publishing)
         signals.task_postrun.connect(mark_step_over)
         signals.worker_ready.connect(mark_ready)

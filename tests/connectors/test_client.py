@@ -6,7 +6,7 @@ import pytest
 from mcp import types
 
 from turns.connectors import client
-from turns.connectors.listing import RemoteTool
+from turns.models.remote_tools import RemoteTool
 from turns.web.http import WebError
 
 JSON = {"Content-Type": "application/json"}

@@ -46,8 +46,8 @@ class Household:
 
     def grow(self):
         bot, row, name = self.bot, self.bot.row, f"n{uuid.uuid4().hex[:8]}"
-        run_now(create_routine(row, name=name + MARKUP, instruction=MARKUP))
-        send_to_channel(self.channel, MARKUP)
+        run_now(create_routine(row, name=name + MARKUP, instruction=MARKUP), by=self.owner)
+        send_to_channel(self.channel, MARKUP, by=self.owner)
         bot.run()
         bot.rule("deny", "shell", match={"command": name + MARKUP}, reason=MARKUP)
         bot.children.then(Reply(text=MARKUP))
@@ -163,7 +163,7 @@ def test_a_hidden_tab_or_a_search_does_not_mark_a_thread_as_read(inline, client)
 def test_a_channel_is_unread_until_it_is_opened(inline, client):
     client.force_login(inline.row.owner)
     channel = create_channel(inline.row.owner, name="launch", members=[inline.row])
-    send_to_channel(channel, f"@{inline.row.name} ready?")
+    send_to_channel(channel, f"@{inline.row.name} ready?", by=inline.owner)
     assert "Unread" not in client.get("/inbox/").text
     inline.script.then(say("Ready."))
     inline.broker.drain()
@@ -226,13 +226,15 @@ def test_a_channel_shows_a_childs_approval_and_each_bots_bad_ending(inline, mode
     other.rule("ask", "save_note")
     other.script.then(call("task", kind="explore", brief="Look.", wait=True))
     other.children.then(call("save_note", text="Seen."))
-    failed = send_to_channel(channel, f"@{inline.row.name} @{other.row.name} ready?").turn
+    failed = send_to_channel(
+        channel, f"@{inline.row.name} @{other.row.name} ready?", by=inline.owner
+    ).turn
     inline.broker.drain()
     page = client.get(path).text
     assert f"approval-{other.approval().pk}" in page and f"failure-{failed.pk}" in page
 
     inline.script.then(say("Ready."))
-    send_to_channel(channel, f"@{inline.row.name} and now?")
+    send_to_channel(channel, f"@{inline.row.name} and now?", by=inline.owner)
     inline.broker.drain()
     assert "failure-" not in client.get(path).text
 

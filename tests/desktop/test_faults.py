@@ -94,7 +94,7 @@ def test_a_parked_call_runs_only_on_the_screen_that_it_was_meant_for(desk, chang
     desk.run(call("open_app", name="terminal"))
     if change:
         change(desk.guest)
-    decide_approval(desk.approval(), "allow")
+    decide_approval(desk.approval(), "allow", by=desk.row.owner)
     desk.broker.drain()
     assert ("was not run" in desk.told()[0].text) == bool(change)
     assert len(desk.pids("xterm")) == (0 if change else 1)

@@ -27,7 +27,7 @@ def test_a_rewrite_keeps_what_the_turn_needs_and_loses_nothing(inline, model, br
     model.helper.otherwise = summary
     steps = call("ask_user", question="Which region?"), call("save_note", text="code 5521")
     inline.run(*steps, *map(filler, range(30)), text="Audit the quartz logs.")
-    answer_row(inline.question(), text="north-seven")
+    answer_row(inline.question(), text="north-seven", by=inline.owner)
     broker.drain()
 
     requests, last = inline.script.requests, inline.script.requests[-1].text

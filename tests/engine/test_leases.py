@@ -10,13 +10,13 @@ from django.db import OperationalError
 from django.db.models import F
 from django.utils import timezone
 
+from policy.plumbing.faults import traps
 from tests.harness.inline import InlineBot
 from tests.harness.standin import Reply, call, say
-from turns.base.signals import fault_point
 from turns.calls import results
 from turns.calls.tool import BUILT_IN, Recovery, Result
 from turns.context import transcript
-from turns.engine import recovery
+from turns.engine import recovery, warm
 from turns.models import Turn, Usage
 
 
@@ -32,18 +32,22 @@ def die():
 def at(point, action, times=1):
     left = [times]
 
-    def receiver(name, **_):
+    def trap(name, turn):
         if name == point and left[0]:
             left[0] -= 1
             action()
 
-    fault_point.connect(receiver)
-    yield
-    fault_point.disconnect(receiver)
+    traps.append(trap)
+    try:
+        yield
+    finally:
+        traps.remove(trap)
 
 
 def let_pass(**time):
     passed = timedelta(**time)
+    for turn in Turn.objects.all():
+        warm.turns.take(turn.pk)
     Turn.objects.update(
         **{name: F(name) - passed for name in ("alive_at", "due_at", "deadline_at")}
     )
@@ -155,7 +159,7 @@ def test_the_clock_does_not_run_while_no_worker_is_alive(inline, broker):
 def test_the_stored_deadline_ends_a_turn_between_steps(inline, broker):
     inline.start(say("Too late."))
     broker.step()
-    Turn.objects.update(deadline_at=timezone.now() - timedelta(seconds=5))
+    Turn.objects.update(deadline_at=timezone.now() - timedelta(seconds=5), epoch=F("epoch") + 1)
     broker.drain()
     assert Turn.objects.get().stop_reason == "deadline" and inline.said() == []
 

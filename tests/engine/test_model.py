@@ -86,7 +86,7 @@ def test_no_request_goes_out_without_a_key(inline, settings):
 def test_the_tour_never_asks_a_model(owner, broker, model):
     tour = create_tour(owner)
     update_bot(tour, provider="none")
-    turn = send_message(tour, "Hello").turn
+    turn = send_message(tour, "Hello", by=owner).turn
     broker.drain()
     assert Turn.objects.get(pk=turn.pk).stop_reason == "finished"
     assert "fixed script" in tour.rows.filter(kind="message").earliest("created_at").text

@@ -72,7 +72,7 @@ def test_a_line_of_a_long_value_is_masked_by_itself():
 
 def test_a_requested_secret_is_stored_encrypted_and_only_named_to_the_model(inline, broker):
     inline.run(call("secret_request", name="SHOP_KEY", reason="To sign in."))
-    answer_row(inline.question(), value=VALUE)
+    answer_row(inline.question(), value=VALUE, by=inline.owner)
     broker.drain()
     assert vault.reveal(inline.row, "SHOP_KEY") == VALUE
     assert "SHOP_KEY" in inline.told()[0].text
@@ -84,9 +84,9 @@ def test_a_value_that_the_owner_types_elsewhere_is_masked(inline, broker):
     vault.store_secret(inline.row, "TINY", "e")
     inline.rule("ask", "notify")
     inline.run(call("ask_user", question="Which?"), call("notify", text="Hi."), text=f"Use {VALUE}")
-    answer_row(inline.question(), text=VALUE)
+    answer_row(inline.question(), text=VALUE, by=inline.owner)
     broker.drain()
-    decide_approval(inline.approval(), "deny", note=VALUE)
+    decide_approval(inline.approval(), "deny", note=VALUE, by=inline.owner)
     broker.drain()
     assert inline.row.rows.get(kind="user").text == "Use [secret:KEY]"
     assert_stored_nowhere("hunter2")
@@ -191,7 +191,7 @@ def test_a_request_proposes_hosts_and_the_owner_decides(inline, broker, stored, 
     if stored:
         vault.store_secret(inline.row, "KEY", "old", hosts=stored)
     inline.run(call("secret_request", name="KEY", reason="To push.", hosts=["proposed.example"]))
-    answer_row(inline.question(), value=VALUE, hosts=answered)
+    answer_row(inline.question(), value=VALUE, hosts=answered, by=inline.owner)
     broker.drain()
     assert inline.row.secrets.get().hosts == kept
     assert all(host in inline.told()[0].text for host in kept)

@@ -51,15 +51,15 @@ def happen(bot, event, numbers):
     turn = bot.row.turns.unfinished().order_by("created_at").first()
     if event == "message":
         with suppress(Conflict):
-            send_message(bot.row, f"remark-{next(numbers)};")
+            send_message(bot.row, f"remark-{next(numbers)};", by=bot.row.owner)
     elif event == "cancel" and turn:
-        cancel_turn(turn)
+        cancel_turn(turn, by=bot.row.owner)
     elif event == "answer" and (question := bot.question()):
-        answer_row(question, text="That one.")
+        answer_row(question, text="That one.", by=bot.row.owner)
     elif event == "mission":
         update_bot(bot.row, mission=f"{bot.row.mission} More.")
     elif event in ("allow", "deny", "turn") and (approval := bot.approval()):
-        decide_approval(approval, event)
+        decide_approval(approval, event, by=bot.row.owner)
 
 
 @hypothesis_settings(max_examples=40, suppress_health_check=list(HealthCheck))

@@ -43,21 +43,23 @@ def test_a_word_from_the_owner_resets_the_loop_guard(inline, broker):
     inline.start(*[call("wait", ms=0)] * 9)
     for _ in range(8):
         broker.step()
-    send_message(inline.row, "Keep at it.")
+    send_message(inline.row, "Keep at it.", by=inline.owner)
     broker.drain()
     assert Turn.objects.get().stop_reason == "finished"
 
 
 def test_a_message_that_a_turn_did_not_read_starts_the_next(inline, broker):
     late = []
-    first = inline.run(lambda _: late.append(send_message(inline.row, "Also this.")) or Reply())
+    first = inline.run(
+        lambda _: late.append(send_message(inline.row, "Also this.", by=inline.owner)) or Reply()
+    )
     late[0].refresh_from_db()
     assert late[0].first_turn_ids == [str(first.pk)] and late[0].turn_id != first.pk
     assert inline.script.requests[-1].text.count("Also this.") == 1
 
 
 def test_a_message_whose_turn_was_cancelled_unread_waits_for_the_next(inline, broker):
-    cancel_turn(inline.start(text="Order the tiles."))
+    cancel_turn(inline.start(text="Order the tiles."), by=inline.owner)
     broker.drain()
     assert inline.script.requests == []
     second = inline.run(text="Are you there?")
@@ -70,14 +72,14 @@ def test_a_question_blocks_the_composer_until_it_is_dismissed(inline, broker):
     turn = inline.run(call("ask_user", question="Which?"), say("I chose."))
     assert turn.state == "waiting" and not turn.leased and not broker
     with pytest.raises(Conflict):
-        send_message(inline.row, "Hello?")
-    answer_row(inline.question(), dismiss=True)
+        send_message(inline.row, "Hello?", by=inline.owner)
+    answer_row(inline.question(), dismiss=True, by=inline.owner)
     broker.drain()
     assert "dismissed" in inline.script.requests[1].news and inline.said() == ["I chose."]
 
 
 def test_cancel_closes_a_question(inline):
-    cancel_turn(inline.run(call("ask_user", question="Which?")))
+    cancel_turn(inline.run(call("ask_user", question="Which?")), by=inline.owner)
     assert inline.question() is None
     assert inline.run(say("Back.")).stop_reason == "finished"
 
@@ -95,9 +97,9 @@ def test_the_four_choices(inline, broker, decision, sent, asks_again, rule):
     inline.rule("ask", "notify")
     inline.run(NOTICE, NOTICE)
     approval = inline.approval()
-    decide_approval(approval, decision)
+    decide_approval(approval, decision, by=inline.owner)
     with pytest.raises(Conflict):
-        decide_approval(approval, decision)
+        decide_approval(approval, decision, by=inline.owner)
     broker.drain()
     assert inline.row.rows.filter(kind="notice").count() == sent
     assert bool(inline.approval()) == asks_again and Rule.objects.get().effect == rule
@@ -112,11 +114,11 @@ def test_a_ceiling_written_later_ends_a_grant_for_the_turn(inline, broker):
         return NOTICE
 
     inline.run(NOTICE, govern)
-    decide_approval(inline.approval(), "turn")
+    decide_approval(inline.approval(), "turn", by=inline.owner)
     broker.drain()
     for decision in ("turn", "always"):
         with pytest.raises(Conflict):
-            decide_approval(inline.approval(), decision)
+            decide_approval(inline.approval(), decision, by=inline.owner)
     assert inline.approval().ceiling
 
 
@@ -125,7 +127,7 @@ def test_always_does_not_outrank_a_denial_written_meanwhile(inline, broker):
     inline.run(NOTICE)
     asking.delete()
     inline.rule("deny", "", category="talk")
-    decide_approval(inline.approval(), "always")
+    decide_approval(inline.approval(), "always", by=inline.owner)
     broker.drain()
     assert inline.told()[0].is_error and not Rule.objects.filter(effect="allow").exists()
 
@@ -179,7 +181,7 @@ def test_deactivating_an_owner_ends_their_turns(inline, owner):
 def test_a_message_that_joined_a_turn_which_never_opened_starts_another(inline, broker):
     first = inline.start(say("Here."), text="Order the tiles.")
     assert inline.start(text="The blue ones.") == first
-    cancel_turn(first)
+    cancel_turn(first, by=inline.owner)
     broker.drain()
     news = inline.script.requests[0].news
     assert news.index("tiles") < news.index("cancelled") < news.index("blue")
@@ -207,9 +209,9 @@ def test_a_cancel_does_not_silence_the_report_of_an_earlier_turns_task(inline, b
     inline.run(call("task", kind="research", brief="Add it up."))
     childs_call = inline.approval()
     later = inline.run(call("ask_user", question="Which?"))
-    decide_approval(childs_call, "allow")
+    decide_approval(childs_call, "allow", by=inline.owner)
     broker.drain()
-    cancel_turn(later)
+    cancel_turn(later, by=inline.owner)
     broker.drain()
     assert inline.script.requests[-1].text.count("9157") == 1
 

@@ -37,12 +37,13 @@ class InlineBot:
 
     def __init__(self, owner, model, broker):
         self.script, self.children, self.broker = Script(), Script(), broker
+        self.owner = owner
         marker = model.register(self.script, self.children)
         self.row = create_bot(owner, name=uuid.uuid4().hex, mission=marker, provider="none")
 
     def start(self, *steps, text="Go ahead."):
         self.script.then(*steps)
-        return send_message(self.row, text).turn
+        return send_message(self.row, text, by=self.owner).turn
 
     def run(self, *steps, text="Go ahead."):
         turn = self.start(*steps, text=text)

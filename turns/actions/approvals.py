@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 
 from policy.decide import Action, Proposal, decide
@@ -9,8 +10,8 @@ from policy.rules import always_allow, rules_for
 from turns.base.errors import Conflict
 from turns.base.text import storable
 from turns.calls import registry
-from turns.calls.judging import proposal_for
-from turns.engine import queueing, waiting
+from turns.engine import queueing, requests, transitions
+from turns.engine.judging import proposal_for
 from turns.events.lock import owner_lock
 from turns.models import Approval
 from turns.secrets import vault
@@ -39,7 +40,12 @@ def proposal_of(approval: Approval) -> Proposal:
 
 
 def decide_approval(
-    approval: Approval, decision: str, note: str = "", match: dict[str, str] | None = None
+    approval: Approval,
+    decision: str,
+    note: str = "",
+    match: dict[str, str] | None = None,
+    *,
+    by: User,
 ) -> None:
     """Settle the call. The worker judges it again before it runs, so a new `deny` still wins."""
     choice, note = Choice(decision), storable(note.strip())
@@ -56,13 +62,13 @@ def decide_approval(
         if choice in (Choice.TURN, Choice.ALWAYS):
             _widen(approval, choice, match)
         state = Approval.State.DENIED if choice == Choice.DENY else Approval.State.ALLOWED
-        waiting.settle(approval, state, note)
+        requests.settle(approval, state, note, by=by)
         cue = f"[approval] The owner {TOLD[choice].format(tool=approval.tool)}."
         # A denial's note is in the call's result.
         queueing.remark(
             turn, f"{cue} Their note: {note}" if note and choice != Choice.DENY else cue
         )
-        waiting.resume_afresh(turn)
+        transitions.resume_afresh(turn)
 
 
 def _widen(approval: Approval, choice: Choice, match: dict[str, str] | None) -> None:
@@ -71,6 +77,6 @@ def _widen(approval: Approval, choice: Choice, match: dict[str, str] | None) -> 
     if verdict.ceiling:
         raise Conflict("An administrator requires each such call to ask. Allow or deny this one.")
     if choice == Choice.TURN:
-        approval.turn.change(granted=[*approval.turn.granted, approval.tool])
+        transitions.grant(approval.turn, approval.tool)
     elif verdict.action != Action.DENY:  # A rule written now could outrank that denial.
         always_allow(bot.pk, proposal, match or None)

@@ -84,8 +84,8 @@ def recreate_computer(bot: Bot) -> None:
         lifecycle.recreate(bot.guest)
 
 
-def cancel_turn(turn: Turn) -> None:
-    if not end_turn(turn, StopReason.CANCELLED):
+def cancel_turn(turn: Turn, *, by: User) -> None:
+    if not end_turn(turn, StopReason.CANCELLED, by=by):
         raise Conflict("This turn has already ended.")
     turn.refresh_from_db()
 

@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.dispatch import receiver
 
 from turns.actions.colleagues import wake_colleague
 from turns.actions.thread import hear_owner, sent_before, validate_text
 from turns.base import prompts
-from turns.base.signals import announced
 from turns.base.text import clip, quoted
 from turns.engine.ending import end_turn
 from turns.events.lock import owner_lock
@@ -59,7 +56,7 @@ def _end_turns_of_outsiders(channel: Channel) -> None:
         end_turn(turn, StopReason.CANCELLED, report=False)
 
 
-def send_to_channel(channel: Channel, text: str, idempotency_key: str = "") -> Row:
+def send_to_channel(channel: Channel, text: str, idempotency_key: str = "", *, by: User) -> Row:
     """Accept the owner's message, and put it before the bots that it addresses."""
     validate_text(text)
     with owner_lock(channel.owner_id):
@@ -68,7 +65,9 @@ def send_to_channel(channel: Channel, text: str, idempotency_key: str = "") -> R
         written = text  # A secret may be a bot's name, as a login often is.
         for bot in channel.members.all():
             text = vault.masked(bot, text)
-        row = channel.rows.create(kind=Row.Kind.USER, text=text, idempotency_key=idempotency_key)
+        row = channel.rows.create(
+            kind=Row.Kind.USER, text=text, author=by, idempotency_key=idempotency_key
+        )
         turns: list[Turn] = []
         for member in _addressed(row, written):
             told = f"{text}\n{_setting(member, row)}"
@@ -80,15 +79,14 @@ def send_to_channel(channel: Channel, text: str, idempotency_key: str = "") -> R
     return row
 
 
-@receiver(announced, sender=Row)
-def wake_addressed(subject: Row, **_: Any) -> None:
+def wake_addressed(row: Row) -> None:
     """A bot's `@name` is a message to another bot, and counts toward the same limit."""
-    if not (subject.channel_id and subject.kind == Row.Kind.MESSAGE and subject.turn):
+    if not (row.channel_id and row.turn):
         return
-    for member in _addressed(subject, subject.text):
-        told = f"{_line(subject)}\n{_setting(member, subject)}"
-        if wake_colleague(subject.turn, member.bot, told, subject.channel_id):
-            _mark_shown(member, subject)
+    for member in _addressed(row, row.text):
+        told = f"{_line(row)}\n{_setting(member, row)}"
+        if wake_colleague(row.turn, member.bot, told, row.channel_id):
+            _mark_shown(member, row)
 
 
 def _addressed(row: Row, text: str) -> list[Membership]:

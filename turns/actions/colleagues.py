@@ -45,7 +45,9 @@ def wake_colleague(sender: Turn, bot: Bot, text: str, channel_id: UUID | None = 
         note_activity(sender.bot, "agent_limit", detail, sender)
         return False
     cued = f"[agent] {text}"
-    queueing.start_turn(bot, Cause.AGENT, cued, channel_id=channel_id, origin=sender.origin)
+    queueing.start_turn(
+        bot, Cause.AGENT, cued, channel_id=channel_id, origin=sender.origin, by=sender.started_by
+    )
     return True
 
 

@@ -8,7 +8,6 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.files import File
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from guests.errors import TooLarge
 from turns.actions import attachments
@@ -16,8 +15,9 @@ from turns.base.errors import Conflict
 from turns.base.text import storable
 from turns.calls import results
 from turns.calls.tool import Result
-from turns.engine import queueing, waiting
+from turns.engine import queueing, requests, transitions
 from turns.engine.ending import end_turn
+from turns.events import outbox
 from turns.events.lock import owner_lock
 from turns.events.log import announce
 from turns.models import Attachment, Bot, Call, Cause, Row, StopReason, Turn
@@ -36,7 +36,7 @@ def validate_text(text: str, *, required: bool = True) -> None:
 
 
 def send_message(
-    bot: Bot, text: str = "", files: Sequence[File] = (), idempotency_key: str = ""
+    bot: Bot, text: str = "", files: Sequence[File] = (), idempotency_key: str = "", *, by: User
 ) -> Row:
     """Accept the owner's message. Once this returns, no crash can lose it."""
     validate_text(text, required=not files)
@@ -49,7 +49,7 @@ def send_message(
         if bot.rows.filter(state=Row.State.OPEN).exists():
             raise Conflict("The bot is waiting for your answer. Answer or dismiss that first.")
         row = Row.objects.create(
-            bot=bot, kind=Row.Kind.USER, text=text, idempotency_key=idempotency_key
+            bot=bot, kind=Row.Kind.USER, text=text, author=by, idempotency_key=idempotency_key
         )
         attachments.attach(row, stored)
         notes = [f"[server] The owner attached {one.path} ({one.size:,} bytes)." for one in stored]
@@ -72,17 +72,17 @@ def _validate_files(bot: Bot, files: Sequence[File]) -> None:
         raise TooLarge("A file has at most 100 MB.")
 
 
-def hear_owner(bot: Bot, text: str, row: Row | None, channel_id: UUID | None = None) -> Turn:
+def hear_owner(bot: Bot, text: str, row: Row, channel_id: UUID | None = None) -> Turn:
     """Put the owner's words before the bot. The caller holds the owner's lock."""
     # A request that was let in just before its user was deactivated gets the lock just after.
     if not User.objects.filter(pk=bot.owner_id, is_active=True).exists():
         raise Conflict("This account has been deactivated.")
-    turn = queueing.deliver(bot, Cause.MESSAGE, text, channel_id=channel_id, row=row)
+    turn = queueing.deliver(bot, Cause.MESSAGE, text, channel_id=channel_id, row=row, by=row.author)
     # An earlier message may be queued behind a turn that has begun since.
     if ahead := queueing.bring_forward(turn):
         end_turn(turn, StopReason.FINISHED)
         turn = ahead
-    waiting.interrupt(turn)
+    requests.interrupt(turn)
     return turn
 
 
@@ -93,7 +93,7 @@ def add_row(
     files: Sequence[Attachment] = (),
     call: Call | None = None,
     **fields: Any,
-) -> None:
+) -> Row:
     """Write the bot's row. One with a `call` awaits an answer, in the bot's own thread."""
     row = Row.objects.create(
         bot=turn.bot,
@@ -107,6 +107,8 @@ def add_row(
     )
     attachments.attach(row, files)
     announce(turn.bot.owner_id, row)
+    outbox.tell_of_row(row)
+    return row
 
 
 def answer_row(
@@ -115,6 +117,8 @@ def answer_row(
     value: str | None = None,
     dismiss: bool = False,
     hosts: list[str] | None = None,
+    *,
+    by: User,
 ) -> None:
     """Answer a question with `text` or a secret request with `value`, or dismiss either."""
     if row.bot is None or row.call is None:
@@ -135,8 +139,7 @@ def answer_row(
             validate_text(text or "")
             answer = vault.masked(bot, text or "")
             told = f"The owner answered: {text}"
-        waiting.conclude(call, **results.prepare(bot, Result(told)))
+        transitions.conclude_call(call, results.prepare(bot, Result(told)))
         state = Row.State.DISMISSED if dismiss else Row.State.ANSWERED
-        waiting.close_row(row, bot.owner_id, state, answer)
-        turn = Turn.objects.get(pk=call.turn_id)
-        waiting.resume_afresh(turn, repeats=0, heard_at=turn.heard_at and timezone.now())
+        requests.close_row(row, state, answer, by=by)
+        transitions.resume_with_answer(Turn.objects.get(pk=call.turn_id))

@@ -107,25 +107,50 @@ def update(
 ) -> int:
     """Set `values` and add `add` in the rows that equal `where`. Return how many there were."""
     sql, fields = _update_of(model, tuple(where), tuple(values), tuple(add))
-    return _execute(sql, fields, [*values.values(), *add.values(), *where.values()])
+    with _run(sql, fields, [*values.values(), *add.values(), *where.values()]) as cursor:
+        return int(cursor.rowcount)
+
+
+def update_returning(
+    model: type[models.Model],
+    columns: str,
+    where: Mapping[str, Any],
+    values: Mapping[str, Any] = {},
+    add: Mapping[str, Any] = {},
+) -> list[Any]:
+    """As `update`, but return the SQL `columns` of each row."""
+    sql, fields = _update_of(model, tuple(where), tuple(values), tuple(add))
+    given = [*values.values(), *add.values(), *where.values()]
+    with _run(f"{sql} RETURNING {columns}", fields, given) as cursor:
+        return list(cursor.fetchall())
+
+
+def fetch(sql: str, arguments: Sequence[Any]) -> list[Any]:
+    """Return the rows of a query whose arguments are numbers, text, ids or dates."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    if not connection.features.has_native_uuid_field:
+        arguments = [one.hex if isinstance(one, UUID) else one for one in arguments]
+    with _cursor(connection) as cursor:
+        cursor.execute(sql, arguments)
+        return list(cursor.fetchall())
 
 
 def insert(rows: Iterable[models.Model]) -> None:
     """Store new rows. One whose id the database chooses does not learn it."""
     for row in rows:
         sql, fields = _insert_of(type(row))
-        _execute(sql, fields, [field.pre_save(row, True) for field in fields])
+        _run(sql, fields, [field.pre_save(row, True) for field in fields]).close()
 
 
-def _execute(sql: str, fields: Sequence[Any], values: Sequence[Any]) -> int:
+def _run(sql: str, fields: Sequence[Any], values: Sequence[Any]) -> CursorWrapper:
     connection = connections[DEFAULT_DB_ALIAS]
     parameters = [
         field.get_db_prep_save(value.pk if isinstance(value, models.Model) else value, connection)
         for field, value in zip(fields, values, strict=True)
     ]
-    with _cursor(connection) as cursor:
-        cursor.execute(sql, parameters)
-        return int(cursor.rowcount)
+    cursor = _cursor(connection)
+    cursor.execute(sql, parameters)
+    return cursor
 
 
 def _cursor(connection: Any) -> CursorWrapper:

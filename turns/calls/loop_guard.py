@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from typing import Any
 
 from turns.models import Call
 
@@ -20,10 +19,12 @@ def warning(repeats: int) -> str:
     )
 
 
-def count(call: Call) -> dict[str, Any]:
-    """Return the turn's fields with this call counted."""
+def count(call: Call) -> int:
+    """Return how many times in a row it has been made. The turn's next write stores that."""
     arguments = {name: value for name, value in call.arguments.items() if name != "reason"}
     spelled = json.dumps([call.tool, arguments], sort_keys=True)
     digest = hashlib.sha256(spelled.encode()).hexdigest()[:32]
-    repeats = call.turn.repeats + 1 if digest == call.turn.repeated_call else 1
-    return {"repeated_call": digest, "repeats": repeats}
+    turn = call.turn
+    turn.repeats = turn.repeats + 1 if digest == turn.repeated_call else 1
+    turn.repeated_call = digest
+    return turn.repeats

@@ -5,9 +5,7 @@ from typing import Any
 
 from turns.base.errors import CallFailed
 from turns.calls.tool import BUILT_IN, Needs, Tool
-from turns.models import CODE_KIND, Bot, Turn
-
-CODE_TOOLS = "shell", "read_artifact", "grep_artifact"
+from turns.models import Bot, Turn
 
 Source = Callable[[Bot], Iterable[Tool]]
 _sources: list[Source] = []
@@ -20,8 +18,8 @@ def tool_source(source: Source) -> Source:
 
 
 def offered(turn: Turn) -> list[Tool]:
-    if turn.kind == CODE_KIND:
-        return [BUILT_IN[name] for name in CODE_TOOLS]
+    if turn.role.tools:
+        return [BUILT_IN[name] for name in turn.role.tools]
     guest = turn.bot.guest
     has = {
         Needs.NOTHING: True,

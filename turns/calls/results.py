@@ -1,7 +1,7 @@
 """The last part of the one path that every result takes: mask it, and store it."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import NamedTuple
 
 from turns.base.text import storable
 from turns.calls.tool import Result
@@ -10,25 +10,51 @@ from turns.models import Bot
 from turns.secrets import vault
 from turns.secrets.masking import mask
 
+OUTCOME_UNKNOWN = "Its outcome is unknown: look at what happened before you try it again."
 
-def prepare(bot: Bot, result: Result, used: Iterable[tuple[str, str]] = ()) -> dict[str, Any]:
-    """Return the arguments for `conclude`.
 
-    `used` holds the secrets that the call took, which the owner may have changed since.
+class Outcome(NamedTuple):
+    """A result as it is stored with its call: masked, and short."""
+
+    text: str
+    failed: bool = False
+    # Ids of artifacts: the whole of a long result, and the picture that goes with it.
+    artifact: str = ""
+    picture: str = ""
+
+    def plus(self, text: str) -> "Outcome":
+        return self._replace(text=self.text + text)
+
+
+def prepare(
+    bot: Bot,
+    result: Result,
+    used: Iterable[tuple[str, str]] = (),
+    secrets: list[vault.Sealed] | None = None,
+) -> Outcome:
+    """Mask the result, and move a long text or a picture into an artifact.
+
+    `used` holds the secrets that the call took, which the owner may have changed since. `secrets`
+    saves reading the vault, for a caller that will check them before it stores the outcome.
     """
-    text = storable(mask(result.text, [*used, *vault.values_to_mask(bot)]))
-    fields: dict[str, Any] = {"failed": result.is_error}
+    known = vault.sealed_secrets(bot.pk) if secrets is None else secrets
+    text = storable(mask(result.text, [*used, *vault.values_in(known)]))
+    artifact_id = picture_id = ""
     if len(text) > artifacts.INLINE_CHARS:
+        # An artifact is stored at once, before any such check.
+        if secrets is not None and secrets != vault.sealed_secrets(bot.pk):
+            return prepare(bot, result, used)
         artifact, text = artifacts.set_aside(bot, text)
-        fields["artifact"] = artifact.id
+        artifact_id = artifact.id
     # The API takes no picture in an error.
     if result.picture and not result.is_error:
         try:
             if isinstance(result.picture, bytes):
-                fields["picture"] = artifacts.store(bot, *pictures.fit(result.picture)).id
+                picture_id = artifacts.store(bot, *pictures.fit(result.picture)).id
             else:
-                fields["picture"] = result.picture.id
-            text = f"{text}\nThe picture is {fields['picture']}.".lstrip()
+                picture_id = result.picture.id
         except pictures.NotAPicture as error:
-            text, fields["failed"] = f"{text}\nThe picture cannot be shown: {error}.".lstrip(), True
-    return {"result": text if text.strip() else "(nothing)", **fields}
+            text = f"{text}\nThe picture cannot be shown: {error}.".lstrip()
+            return Outcome(text, True, artifact_id)
+        text = f"{text}\nThe picture is {picture_id}.".lstrip()
+    return Outcome(text if text.strip() else "(nothing)", result.is_error, artifact_id, picture_id)

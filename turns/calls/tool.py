@@ -80,6 +80,8 @@ Change = Callable[[], Result | Wait]
 class Recovery(Enum):
     """What happens to a call whose worker died."""
 
+    # Its own record is all that it leaves, so that is stored together with its result.
+    NO_EFFECT = auto()
     # The whole tool is a change to the database, so it happened with its result or not at all.
     ATOMIC = auto()
     # It only reads, or it finds its own earlier start. A draining worker lets go of it.

@@ -16,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from policy.plumbing import loop
 from policy.plumbing.waiting import Check, never
-from turns.connectors.listing import RemoteTool
+from turns.models.remote_tools import RemoteTool
 from turns.web import http
 from turns.web.http import WebError
 

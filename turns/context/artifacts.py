@@ -1,9 +1,15 @@
 """Results too large for a context, kept where the bot can come back to them."""
 
+import logging
+
+from django.core.files import File
 from django.core.files.base import ContentFile
+from django.db import connection
 
 from policy.plumbing.waiting import release_connection
 from turns.models import Artifact, Bot
+
+logger = logging.getLogger(__name__)
 
 INLINE_CHARS = 8000
 PREVIEW_CHARS = 2000
@@ -11,16 +17,47 @@ MAX_BYTES = 64 * 2**20
 
 
 def store(bot: Bot, data: bytes, media_type: str = "text/plain") -> Artifact:
-    artifact = Artifact(bot=bot, media_type=media_type)
-    release_connection()
-    artifact.file.save(artifact.id, ContentFile(data[:MAX_BYTES]), save=False)
+    artifact = Artifact(bot=bot, media_type=media_type, unfiled=data[:MAX_BYTES])
+    # A transaction must not wait on file storage, so there the content stays in the row for now.
+    if not connection.in_atomic_block:
+        try:
+            _write_file(artifact)
+        except Exception as error:
+            logger.warning("File storage failed, so an artifact waits in the database: %s", error)
     artifact.save(force_insert=True)
     return artifact
 
 
-def content_of(artifact: Artifact) -> bytes:
+def file_waiting() -> None:
+    """Move to file storage the artifacts whose content is still in the database."""
+    waiting = Artifact.objects.filter(file="").exclude(bot=None)
+    while artifact := waiting.order_by("created_at").first():
+        _write_file(artifact)
+        if not waiting.filter(pk=artifact.pk).update(file=artifact.file.name, unfiled=None):
+            _discard_copy(artifact)
+
+
+def _write_file(artifact: Artifact) -> None:
     release_connection()
-    with artifact.file.open("rb") as file:
+    artifact.file.save(artifact.id, ContentFile(bytes(artifact.unfiled or b"")), save=False)
+    artifact.unfiled = None
+
+
+def _discard_copy(artifact: Artifact) -> None:
+    """It was filed by another beat or deleted meanwhile. A bucket gives both copies one name."""
+    if not Artifact.objects.filter(pk=artifact.pk, file=artifact.file.name).exists():
+        artifact.file.delete(save=False)
+
+
+def open_content(artifact: Artifact) -> File:
+    if not artifact.file:
+        return ContentFile(bytes(artifact.unfiled or b""))
+    release_connection()
+    return artifact.file.open("rb")
+
+
+def content_of(artifact: Artifact) -> bytes:
+    with open_content(artifact) as file:
         return bytes(file.read())
 
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 from django.conf import settings
 
 from turns.base import prompts
 from turns.base.text import to_json
-from turns.calls.tool import Tool
 from turns.context import artifacts
 from turns.context.transcript import Block, Item, Kind
-from turns.models import CODE_KIND, Artifact, Turn
+from turns.models import Artifact, Turn
 
 CACHED = {"cache_control": {"type": "ephemeral"}}
 ROLES = {True: "assistant", False: "user"}
@@ -23,14 +23,13 @@ def model_of(turn: Turn) -> str:
     return turn.bot.model or str(settings.MODEL)
 
 
-def preamble(turn: Turn, tools: Sequence[Tool]) -> str:
+def preamble(turn: Turn, tools: Sequence[dict[str, Any]]) -> str:
     """Return all that comes before the messages. It holds nothing that changes by itself."""
-    template = "code" if turn.kind == CODE_KIND else "child" if turn.kind else "system"
-    system = prompts.render(template, bot=turn.bot, guest=turn.bot.guest, kind=turn.kind)
+    system = prompts.render(turn.role.prompt, bot=turn.bot, guest=turn.bot.guest, kind=turn.kind)
     return to_json(
         {
             "model": model_of(turn),
-            "tools": [tool.definition for tool in tools],
+            "tools": list(tools),
             "system": [{"type": "text", "text": system, **CACHED}],
         }
     )

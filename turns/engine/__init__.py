@@ -1,1 +1,1 @@
-"""Runs turns: a Celery chain for each round, under leases that survive any crash."""
+"""Running turns. Start at round.py; transitions.py has every change of a turn's state."""

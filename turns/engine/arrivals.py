@@ -3,18 +3,17 @@
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from django.db.models import Q
 from django.utils import timezone
 
 from guests.errors import WakeFailed
 from guests.models import State
-from turns.base import signals
 from turns.calls import registry
+from turns.calls.tool import Tool
 from turns.context import briefings, request, transcript
 from turns.context.transcript import Item, Kind
-from turns.engine import computer, queueing
+from turns.engine import computer, queueing, signals, transitions
 from turns.engine.lease import Lease
 from turns.events.log import announce
 from turns.models import Account, Arrival, Bot, Cause, Context, Row, Turn
@@ -25,53 +24,66 @@ RESTARTED = (
 )
 
 
-def gather(lease: Lease, context: Context) -> list[Item]:
-    """Return the whole context, as it stood while the turn was surely this worker's.
+def claim_and_read(lease: Lease) -> list[Item]:
+    """Claim the turn, and return its whole context with anything new added.
 
-    Read after the claim, it could hold what a successor wrote while this worker was frozen.
+    The context is read before the claim, or inside a write. Read at any other time, it could hold
+    what another worker wrote while this one was frozen.
     """
-    turn, guest = lease.turn, lease.turn.bot.guest
-    opening = not turn.tools
-    if guest.has_computer and not turn.wake_failed and (opening or guest.state != State.RUNNING):
+    turn, context = lease.turn, lease.turn.context
+    assert context, "only a turn that has ended has no context"
+    entries = transcript.load(context.pk) if turn.is_opened else []
+    transitions.claim(lease)
+    guest = turn.bot.guest
+    may_wake = guest.has_computer and not turn.wake_failed
+    must_wake = may_wake and (not turn.is_opened or guest.state != State.RUNNING)
+    restarted = guest.has_computer and guest.boot != context.boot
+    if turn.is_opened and not (lease.has_arrivals or must_wake or restarted):
+        return entries
+
+    if must_wake:
         with suppress(WakeFailed):
             computer.wake(lease)
             computer.stop_abandoned_commands(turn.bot)
-    if opening and not turn.parent_id:
-        lease.claim()
-        signals.opening.send(Turn, turn=turn, check=lease.check_or_let_go)
-    # A lease that is held already has been through a wait, in which something may have come.
-    arrivals = _arrivals(turn, opening) if opening or turn.has_news or lease.hold else []
-    restarted = guest.has_computer and guest.boot != context.boot
-    if not (opening or arrivals or restarted or lease.hold):
-        items = transcript.load(context.pk)
-        lease.claim()
-        return items
+    if not turn.is_opened and not turn.parent_id:
+        signals.opening.send(Turn, turn=turn, check=lease.check_or_drain)
+    return _read(lease, context)
 
+
+def _read(lease: Lease, context: Context) -> list[Item]:
+    turn, guest = lease.turn, lease.turn.bot.guest
+    arrivals = _waiting_for(turn)
     remarks = computer.deliver_attachments(lease) if guest.has_computer else []
-    if restarted and context.boot:
+    if guest.has_computer and context.boot not in (0, guest.boot):
         remarks.append(RESTARTED)
-    changes = _effects_of(arrivals, turn)
-    with lease.write(**changes):
-        items = [
+    tools = None if turn.is_opened else registry.offered(turn)
+    entries: list[Item] = []
+
+    def read() -> None:
+        added = [
             Item.saying(Kind.REQUEST, one.text, turn.pk)
             if one.cause
             else Item.saying(Kind.REMARK, one.text)
             for one in arrivals
         ]
-        items += [Item.saying(Kind.REMARK, text) for text in remarks]
-        if opening:
-            items += _open(turn, context)
+        added += [Item.saying(Kind.REMARK, text) for text in remarks]
+        if tools is not None:
+            added += _open(turn, context, tools)
         elif arrivals:  # The turn may have waited for days.
-            items.append(Item.saying(Kind.REMARK, _time_for(turn.bot)))
-        transcript.append(context.pk, items)
+            added.append(Item.saying(Kind.REMARK, _time_for(turn.bot)))
+        transcript.append(context.pk, added)
         context.boot = guest.boot
         context.save()
         _mark_read(arrivals, turn)
-        return transcript.load(context.pk)
+        entries[:] = transcript.load(context.pk)
+
+    names = None if tools is None else [tool.name for tool in tools]
+    transitions.read_arrivals(lease, read, tools=names, origin=_new_origin(arrivals, turn))
+    return entries
 
 
-def _arrivals(turn: Turn, opening: bool) -> list[Arrival]:
-    if not opening:
+def _waiting_for(turn: Turn) -> list[Arrival]:
+    if turn.is_opened:
         return list(turn.arrivals.order_by("id"))
     wanted = Q(turn=turn)
     if not turn.parent_id:
@@ -81,20 +93,19 @@ def _arrivals(turn: Turn, opening: bool) -> list[Arrival]:
     return sorted(Arrival.objects.filter(wanted), key=lambda one: (one.cause not in first, one.pk))
 
 
-def _effects_of(arrivals: Sequence[Arrival], turn: Turn) -> dict[str, Any]:
+def _new_origin(arrivals: Sequence[Arrival], turn: Turn) -> uuid.UUID | None:
     for one in reversed(arrivals):
         if one.turn_id == turn.pk and one.cause in (Cause.MESSAGE, Cause.SKILL):
             # By its row, so that the bots addressed by one message in a channel share an origin.
-            return {"heard_at": timezone.now(), "repeats": 0, "origin": one.row_id or uuid.uuid4()}
-    return {}
+            return one.row_id or uuid.uuid4()
+    return None
 
 
-def _open(turn: Turn, context: Context) -> list[Item]:
+def _open(turn: Turn, context: Context, tools: Sequence[Tool]) -> list[Item]:
     """Fix the prompt and the tools for this turn, and return what it opens with."""
-    tools = registry.offered(turn)
-    turn.change(tools=[tool.name for tool in tools])
     turn.bot.change(status=Bot.Status.AWAKE)
-    if (preamble := request.preamble(turn, tools)) != context.preamble:
+    preamble = request.preamble(turn, [tool.definition for tool in tools])
+    if preamble != context.preamble:
         context.model, context.preamble = request.model_of(turn), preamble
         transcript.strip(context.pk)
     known, context.briefed = briefings.updates(turn.bot, context.briefed)

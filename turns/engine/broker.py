@@ -25,14 +25,14 @@ def resend_time(delay_seconds: float = 0) -> datetime:
     return timezone.now() + timedelta(seconds=delay_seconds + grace_seconds)
 
 
-def offer(turn: Turn, delay_seconds: float = 0) -> None:
-    """Publish the turn's next step once the transaction commits."""
-    if delay_seconds <= MAX_COUNTDOWN_SECONDS:
-        step = str(turn.pk), turn.round, turn.phase
-        transaction.on_commit(partial(publish, *step, delay_seconds))
+def publish_after_commit(turn: Turn) -> None:
+    transaction.on_commit(partial(publish, str(turn.pk), turn.round, turn.phase))
 
 
 def publish(turn_id: str, round: int, phase: str, delay_seconds: float = 0) -> bool:
+    """Send a step to the workers. False if Redis is unreachable."""
+    if delay_seconds > MAX_COUNTDOWN_SECONDS:
+        return True
     release_connection()
     # By name, because the steps themselves publish.
     think, act = (

@@ -2,36 +2,82 @@
 
 import logging
 from datetime import timedelta
+from typing import Any
 
 from django.utils import timezone
 
-from guests import files, jobs, lifecycle
+from guests import egress, files, jobs, lifecycle
 from guests.errors import GuestError, WakeFailed
 from guests.models import Guest
+from policy.decide import Verdict
+from turns.base.errors import CallFailed
+from turns.calls.tool import LiveCall, Needs, Result, Tool
+from turns.engine import tasks, transitions
 from turns.engine.lease import Lease
 from turns.events.lock import owner_lock
 from turns.events.log import note_activity
-from turns.models import Attachment, Bot, Call, Turn
+from turns.models import Approval, Attachment, Bot, Call, Turn
 
 logger = logging.getLogger(__name__)
 
 # By then the guest has ended the command itself, since no timeout is longer.
 STOP_PATIENCE = timedelta(seconds=jobs.MAX_SECONDS)
+STALE = (
+    "This call was not run: while it waited, the computer restarted or the owner used the desktop. "
+    "Look at the screen again."
+)
 
 
 def wake(lease: Lease) -> None:
     """Wake the guest, or put the cause in the activity feed and raise it."""
     turn = lease.turn
-    lease.claim()
+    transitions.claim(lease)
     try:
-        lifecycle.wake(turn.bot.guest, lease.check_or_let_go)
+        lifecycle.wake(turn.bot.guest, lease.check_or_drain)
     except WakeFailed as error:
-        with lease.write(wake_failed=True):
-            note_activity(turn.bot, "wake_failed", str(error), turn)
+        transitions.note_wake_failed(lease, str(error))
         raise
     if turn.wake_failed:
-        with lease.write(announces=False, wake_failed=False):
-            pass
+        transitions.note_awake(lease)
+
+
+def prepare_for(
+    lease: Lease, live: LiveCall, tool: Tool, arguments: Any, approval: Approval | None
+) -> dict[str, Any]:
+    """Make the computer ready for a call. Return what it is judged by besides its arguments."""
+    if tool.needs == Needs.DESKTOP:
+        tasks.require_desktop(live.turn)
+    if tool.needs_computer(arguments):
+        wake(lease)
+    if approval and approval.screen and approval.screen != _screen_of(live.guest):
+        raise CallFailed(STALE)
+    facts = tool.facts(live, arguments)
+    if approval and approval.facts != facts:
+        raise CallFailed("This call was not run: the page changed while it waited. Look again.")
+    return facts
+
+
+def approval_for(live: LiveCall, tool: Tool, facts: dict[str, Any], verdict: Verdict) -> Approval:
+    """Return an unsaved approval, with what `prepare_for` needs to tell that it has gone stale."""
+    return Approval(
+        bot=live.bot,
+        turn=live.turn,
+        call=live.record,
+        reason=(live.record.arguments.get("reason") or "") if tool.takes_reason else "",
+        ceiling=verdict.reason if verdict.ceiling else "",
+        facts=facts,
+        screen=_screen_of(live.guest) if tool.needs == Needs.DESKTOP else "",
+    )
+
+
+def with_blocked_hosts(live: LiveCall, result: Result) -> Result:
+    hosts = egress.refused_since(live.guest, live.record.started_at or timezone.now())
+    if not hosts:
+        return result
+    return result.plus(
+        f"[server] Your computer was not allowed to reach {', '.join(hosts[:20])}. "
+        "The owner can allow a host from their inbox."
+    )
 
 
 def deliver_attachments(lease: Lease) -> list[str]:
@@ -41,9 +87,8 @@ def deliver_attachments(lease: Lease) -> list[str]:
         try:
             if lease.turn.wake_failed:
                 raise GuestError("The computer could not be woken.")
-            lease.claim()
             with attachment.file.open("rb") as source:
-                files.write(bot.guest, attachment.path, source, check=lease.check_or_let_go)
+                files.write(bot.guest, attachment.path, source, check=lease.check_or_drain)
         except (GuestError, FileNotFoundError) as error:
             problems.append(f"[server] {attachment.path} has not been delivered yet. {error}")
         else:
@@ -51,7 +96,7 @@ def deliver_attachments(lease: Lease) -> list[str]:
     return problems
 
 
-def screen_of(guest: Guest) -> str:
+def _screen_of(guest: Guest) -> str:
     """Return something that differs once the screen may no longer be the one that was seen."""
     return f"{guest.boot}/{guest.control_changes}"
 

@@ -1,29 +1,26 @@
 """A worker's right to write to a turn, for one step."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+import secrets
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from decimal import Decimal
+from typing import Any
 
-from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
+from policy.plumbing.outages import retry_database
 from turns.base import prepared
-from turns.base.signals import fault_point
-from turns.engine import broker, watchdog
-from turns.engine.ending import end_turn
+from turns.engine import warm, watchdog
 from turns.events.lock import owner_lock
-from turns.events.log import announce
-from turns.models import CODE_KIND, Turn
+from turns.models import Bot, Turn
 
 # The hop from one step to the next counts as work. A longer gap means that no worker was on it.
-HOP = timedelta(seconds=1)
-PATIENCE_SECONDS = 120
+MAX_HOP = timedelta(seconds=1)
 
-T = TypeVar("T")
-Begin = Callable[[], AbstractContextManager[None]]
+# Further writes, which commit together with a change to the turn. They may be run again.
+Writes = Callable[[], object]
 
 
 class Interrupt(BaseException):
@@ -35,125 +32,149 @@ class Fenced(Interrupt):
 
 
 class Overdue(Interrupt):
-    pass
+    """The turn's deadline has passed."""
 
 
 class Draining(Interrupt):
-    pass
+    """The worker is shutting down."""
 
 
-def through_outage(attempt: Callable[[], T]) -> T:
-    """Wait out a busy or absent database, so that a reply or a result in hand is not lost."""
-    give_up = time.monotonic() + PATIENCE_SECONDS
-    while True:
-        try:
-            return attempt()
-        except (OperationalError, InterfaceError):
-            if time.monotonic() > give_up:
-                raise
-            connection.close()
-            time.sleep(min(settings.SWEEP_SECONDS, 0.5))
+class SafeguardsChanged(Exception):
+    """A write was rolled back, because the rules or secrets that it relied on have changed."""
 
 
 class Lease:
-    """The first write claims the turn, by a conditional update, and each later one checks it.
+    """The step's first write claims the turn by raising its epoch, and each later one checks it.
 
-    So a step may read before it claims: if the epoch has not moved, what it read still stands.
+    So a step may read before it claims: if the claim succeeds, nobody changed the turn meanwhile.
+    Only `transitions` calls `write`.
     """
 
-    def __init__(self, turn: Turn) -> None:
-        self.turn = turn
+    def __init__(self, loaded: warm.LoadedTurn) -> None:
+        self.loaded, self.turn = loaded, loaded.turn
+        # Set while the watchdog renews the lease.
         self.hold: watchdog.Hold | None = None
         self.released = False
-        self._unclaimed_epoch = turn.epoch
+        # Whether anything waited to be read, when the turn was claimed.
+        self.has_arrivals = False
+        # If set, the next step is published after this many seconds, once this one is over.
+        self.next_step_delay: float | None = None
         self._deadline_at = self._resume_clock()
 
     def _resume_clock(self) -> datetime:
+        """Return the deadline, moved on by any time that the turn had no worker."""
         turn, now = self.turn, timezone.now()
         if turn.deadline_at is None or turn.alive_at is None:
             return now + timedelta(seconds=turn.allowed_seconds)
         unattended = now - turn.alive_at
-        return turn.deadline_at + unattended if unattended > HOP else turn.deadline_at
+        return turn.deadline_at + unattended if unattended > MAX_HOP else turn.deadline_at
 
     def check(self) -> None:
-        """For a wait that a draining worker sees out, because no other could take it up."""
+        """For a wait that even a draining worker must finish, since no other could take it over."""
         if self.hold and self.hold.lost:
             raise Fenced
         if timezone.now() >= self._deadline_at:
             raise Overdue
 
-    def check_or_let_go(self) -> None:
+    def check_or_drain(self) -> None:
+        """For a wait that another worker can take over."""
         self.check()
         if watchdog.draining.value:
             raise Draining
 
-    def reach(self, name: str) -> None:
-        fault_point.send(Lease, name=name, turn=self.turn)
+    def write(
+        self,
+        changes: dict[str, Any],
+        also: Writes | None = None,
+        *,
+        lock: bool = False,
+        cost_usd: Decimal | None = None,
+        relies_on: warm.Safeguards | None = None,
+    ) -> None:
+        """Change the turn and run `also` in one transaction, if the turn is still this worker's.
 
-    def claim(self) -> None:
-        """Hold the turn through a wait, if no write has claimed it yet."""
-        if self.hold is None:
-            # One statement needs no transaction around it.
-            with self._write(nullcontext, {}):
-                pass
-
-    def write(self, *, announces: bool = True, **changes: Any) -> AbstractContextManager[None]:
-        """Open a transaction that commits only while the turn is ours, and apply `changes` to it.
-
-        A write that announces nothing and touches no other turn can do without the owner's lock.
-        A code loop's writes touch its parent, which pays for it.
+        `lock` takes the owner's lock, which `also` needs if it announces anything or touches
+        another turn. If the database fails at any point, the write is repeated until it is stored.
         """
-        locks = announces or self.turn.kind == CODE_KIND
-        return self._write(self._owner_lock if locks else transaction.atomic, changes)
+        write_id, in_doubt = secrets.randbits(63), False
+        in_memory = [self.turn, self.turn.context, *self.loaded.calls]
+        before = [(one, vars(one).copy()) for one in in_memory if one]
 
-    def _owner_lock(self) -> AbstractContextManager[None]:
-        return owner_lock(self.turn.bot.owner_id)
+        def forget_attempt() -> None:
+            for one, fields in before:
+                vars(one).clear()
+                vars(one).update(fields)
 
-    @contextmanager
-    def _write(self, begin: Begin, changes: dict[str, Any]) -> Iterator[None]:
-        turn = self.turn
-        starting = turn.state == Turn.State.QUEUED
-        epoch = self._unclaimed_epoch + 1
-        if self.hold is None:
-            changes = {"epoch": epoch, "leased": True, "deadline_at": self._deadline_at, **changes}
-        if starting:
-            changes |= {"state": Turn.State.RUNNING, "started_at": timezone.now()}
-        with through_outage(lambda: self._fence(self._owner_lock if starting else begin, changes)):
-            for name, value in changes.items():
-                setattr(turn, name, value)
-            if starting:
-                announce(turn.bot.owner_id, turn)
-            yield
-        self.released = not turn.leased
+        def attempt() -> None:
+            nonlocal in_doubt
+            if in_doubt:  # A commit can succeed although its connection broke.
+                if self._stored_write_id() == write_id:
+                    return
+                forget_attempt()
+            in_doubt = True
+            with self._transaction(lock, single=not (also or relies_on)):
+                self._update_turn({**changes, "write_id": write_id}, cost_usd, relies_on)
+                if also:
+                    also()
+
+        try:
+            retry_database(attempt)
+        except BaseException:
+            forget_attempt()
+            raise
+        self.released = not self.turn.leased
         if self.released:
             self.close()
         elif self.hold is None:
-            self.hold = watchdog.Hold(turn.pk, epoch)
-            watchdog.watch(self.hold)
+            self.hold = watchdog.watch(self.turn.pk, self.turn.epoch)
 
-    def _fence(self, begin: Begin, changes: dict[str, Any]) -> ExitStack:
-        """Return the open transaction."""
-        epoch = self.hold.epoch if self.hold else self._unclaimed_epoch
-        ours = {"id": self.turn.pk, "epoch": epoch}
-        with ExitStack() as stack:
-            stack.enter_context(begin())
-            if not prepared.update(Turn, ours, {"alive_at": timezone.now(), **changes}):
-                raise Fenced
-            return stack.pop_all()
+    def _transaction(self, lock: bool, *, single: bool) -> AbstractContextManager[None]:
+        if lock:
+            return owner_lock(self.turn.bot.owner_id)
+        return nullcontext() if single else transaction.atomic()
 
-    @contextmanager
-    def hand_on(
-        self, *, delay_seconds: float = 0, announces: bool = False, **changes: Any
-    ) -> Iterator[None]:
-        """Write, let go of the turn, and publish its next step."""
-        due_at = broker.resend_time(delay_seconds)
-        with self.write(announces=announces, leased=False, due_at=due_at, **changes):
-            yield
-            broker.offer(self.turn, delay_seconds)
+    def _update_turn(
+        self, changes: dict[str, Any], cost_usd: Decimal | None, relies_on: warm.Safeguards | None
+    ) -> None:
+        turn, claiming = self.turn, self.hold is None
+        if claiming:
+            claim = {"epoch": turn.epoch + 1, "leased": True, "deadline_at": self._deadline_at}
+            changes = claim | changes
+        changes["alive_at"] = timezone.now()
+        wants_versions = claiming or relies_on
+        found = prepared.update_returning(
+            Turn,
+            warm.version_columns() if wants_versions else "1",
+            where={"id": turn.pk, "epoch": turn.epoch},
+            values=changes,
+            add={"cost_usd": cost_usd} if cost_usd else {},
+        )
+        if not found:
+            raise Fenced
+        vars(turn).update(changes)
+        if not wants_versions:
+            return
+        versions = warm.Versions(*found[0])
+        if relies_on and relies_on.version != versions.safeguards:
+            warm.safeguards.take(turn.bot_id)
+            raise SafeguardsChanged
+        if claiming:
+            self.has_arrivals = bool(versions.has_arrivals)
+            self._refresh_bot(versions.bot)
 
-    def end(self, reason: str, detail: str = "") -> None:
-        with self.write(leased=False):
-            end_turn(self.turn, reason, detail)
+    def _refresh_bot(self, version: str) -> None:
+        if self.loaded.bot_version is None:
+            # It was read just now, but before this version was. So the next claim reads it again.
+            version = ""
+        elif version != self.loaded.bot_version:
+            self.turn.bot = Bot.objects.select_related("guest").get(pk=self.turn.bot_id)
+        self.loaded.bot_version = version
+
+    @transaction.atomic
+    def _stored_write_id(self) -> int | None:
+        # The lock waits for a commit that is still on its way.
+        row = Turn.objects.select_for_update(no_key=True).filter(pk=self.turn.pk)
+        return row.values_list("write_id", flat=True).first()
 
     def close(self) -> None:
         if self.hold:

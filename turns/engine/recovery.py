@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
 from django.db.models import F
 from django.utils import timezone
 
-from turns.engine import broker
+from policy.plumbing.outages import DATABASE_ERRORS
+from turns.engine import broker, transitions
 from turns.engine.ending import end_turn
 from turns.events.lock import owner_lock
 from turns.events.log import note_activity
@@ -26,21 +26,21 @@ def recover_turns() -> None:
     lease = timedelta(seconds=settings.LEASE_SECONDS)
     running = Turn.objects.filter(state=Turn.State.RUNNING, leased=True).select_related("bot")
     for turn in running.filter(alive_at__lt=timezone.now() - lease):
-        with _apart(turn):
+        with _isolated(turn):
             _take_back(turn)
     # Its worker is alive, and yet has not noticed the deadline.
     for turn in running.filter(alive_at__gt=F("deadline_at") + lease):
-        with _apart(turn):
+        with _isolated(turn):
             end_turn(turn, StopReason.DEADLINE)
     _resend(lease)
 
 
 @contextmanager
-def _apart(turn: Turn) -> Iterator[None]:
+def _isolated(turn: Turn) -> Iterator[None]:
     """One turn that cannot be recovered must not hold up the others."""
     try:
         yield
-    except (OperationalError, InterfaceError):
+    except DATABASE_ERRORS:
         raise
     except Exception:
         logger.exception("Turn %s could not be recovered", turn.pk, extra={"turn": turn.pk})
@@ -48,14 +48,7 @@ def _apart(turn: Turn) -> Iterator[None]:
 
 def _take_back(turn: Turn) -> None:
     with owner_lock(turn.bot.owner_id):
-        # A heartbeat since the turn was read means that its worker was only slow.
-        silent = Turn.objects.filter(pk=turn.pk, epoch=turn.epoch, alive_at=turn.alive_at)
-        if not silent.update(
-            leased=False,
-            epoch=turn.epoch + 1,
-            recoveries=turn.recoveries + 1,
-            due_at=timezone.now(),
-        ):
+        if not transitions.take_back(turn):
             return
         logger.warning("The worker of turn %s went silent", turn.pk, extra={"turn": turn.pk})
         if turn.recoveries >= MAX_RECOVERIES:
@@ -72,4 +65,4 @@ def _resend(interval: timedelta) -> None:
         if not broker.publish(str(turn_id), round, phase):
             return
         # When every slot is taken the first message is only slow, so copies must not pile up.
-        due.filter(pk=turn_id, round=round, phase=phase).update(due_at=now + interval)
+        transitions.postpone_resend(turn_id, round, phase, now + interval)

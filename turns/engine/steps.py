@@ -7,71 +7,73 @@ from contextvars import ContextVar
 from uuid import UUID
 
 from celery.exceptions import SoftTimeLimitExceeded
-from django.db import InterfaceError, OperationalError
-from django.db.models import Exists, OuterRef, QuerySet
 
+from policy.plumbing.outages import DATABASE_ERRORS
 from policy.plumbing.waiting import release_connection
-from turns.base import prepared
-from turns.engine import watchdog
+from turns.engine import broker, transitions, warm, watchdog
 from turns.engine.computer import stop_abandoned_commands
+from turns.engine.ending import stop
 from turns.engine.lease import Draining, Fenced, Lease, Overdue
-from turns.models import Arrival, StopReason, Turn
+from turns.models import StopReason, Turn
 
 logger = logging.getLogger(__name__)
+
+Step = Callable[[Lease], None]
 
 # For log records.
 current_turn: ContextVar[str] = ContextVar("current_turn", default="")
 
 
-def _free(turn_id: UUID, round: int, phase: str) -> QuerySet[Turn]:
-    free = Turn.objects.filter(pk=turn_id, round=round, phase=phase, leased=False)
-    return free.exclude(due_at=None).select_related("bot__guest")
-
-
-@prepared.Query
-def _to_think(turn_id: UUID, round: int) -> QuerySet[Turn]:
-    has_news = Exists(Arrival.objects.filter(turn=OuterRef("pk")))
-    free = _free(turn_id, round, Turn.Phase.THINK.value)
-    return free.select_related("context").annotate(has_news=has_news)  # type: ignore[no-redef]
-
-
-@prepared.Query
-def _to_act(turn_id: UUID, round: int) -> QuerySet[Turn]:
-    return _free(turn_id, round, Turn.Phase.ACT.value)
-
-
-def run_step(step: Callable[[Lease], None], turn_id: str, round: int, phase: str) -> None:
-    find = _to_think if phase == Turn.Phase.THINK else _to_act
-    if watchdog.draining.value or not (found := find(UUID(turn_id), round)):
+def run_step(step: Step, turn_id: str, round: int, phase: str) -> None:
+    """Do nothing if this is not the turn's next step: a message can be late or repeated."""
+    if watchdog.draining.value:
         return
-    lease, token = Lease(found[0]), current_turn.set(turn_id)
+    token = current_turn.set(turn_id)
     try:
-        _attempt(step, lease)
-    except (OperationalError, InterfaceError) as error:
+        kept = warm.turns.take(UUID(turn_id))
+        if kept and (kept.turn.round, kept.turn.phase) != (round, phase):
+            warm.turns.put(kept.turn.pk, kept)
+        elif kept and _run(step, Lease(kept)):
+            return
+        if loaded := warm.load_turn(UUID(turn_id), round, phase):
+            _run(step, Lease(loaded))
+    except DATABASE_ERRORS as error:
         logger.warning("The database failed, so the sweep will recover the turn: %s", error)
     finally:
-        lease.close()
         release_connection()  # Celery publishes the chain's next link before it would.
         current_turn.reset(token)
 
 
-def _attempt(step: Callable[[Lease], None], lease: Lease) -> None:
+def _run(step: Step, lease: Lease) -> bool:
+    """Return whether the turn was claimed. If not, it has changed since it was read."""
+    turn = lease.turn
+    try:
+        _attempt(step, lease)
+    finally:
+        lease.close()
+    if lease.released and turn.state == Turn.State.RUNNING and turn.due_at:
+        warm.turns.put(turn.pk, lease.loaded)
+    if lease.next_step_delay is not None:
+        broker.publish(str(turn.pk), turn.round, turn.phase, lease.next_step_delay)
+    return lease.released or lease.hold is not None
+
+
+def _attempt(step: Step, lease: Lease) -> None:
     try:
         try:
             lease.check()
             step(lease)
-            return
         except (Draining, SoftTimeLimitExceeded):
             # Celery's limit is on one task. The stored deadline is the turn's, and it governs.
             lease.check()
             if not lease.released:
-                with lease.hand_on():
-                    return
+                transitions.release(lease)
+        return
     except Fenced:
         pass
     except Overdue:
-        _end(lease, StopReason.DEADLINE)
-    except (OperationalError, InterfaceError):
+        _stop(lease, StopReason.DEADLINE)
+    except DATABASE_ERRORS:
         raise
     except Exception as error:
         logger.exception("A step failed")
@@ -79,12 +81,12 @@ def _attempt(step: Callable[[Lease], None], lease: Lease) -> None:
         cause = (
             f"Botsite hit a fault of its own ({type(error).__name__}). The worker's log has more."
         )
-        _end(lease, StopReason.ERROR, cause)
+        _stop(lease, StopReason.ERROR, cause)
     if lease.hold:
         stop_abandoned_commands(lease.turn.bot)
 
 
-def _end(lease: Lease, reason: str, detail: str = "") -> None:
+def _stop(lease: Lease, reason: str, detail: str = "") -> None:
     if not lease.released:
         with suppress(Fenced):
-            lease.end(reason, detail)
+            stop(lease, reason, detail)

@@ -2,17 +2,15 @@
 
 import logging
 import multiprocessing
-import os
-import threading
 import time
 from dataclasses import dataclass
-from functools import cache
 from uuid import UUID
 
 from django.conf import settings
 from django.db import Error, connection, transaction
 from django.utils import timezone
 
+from policy.plumbing.threads import start_once
 from policy.plumbing.waiting import release_connection
 from turns.models import Turn
 
@@ -29,28 +27,24 @@ draining = multiprocessing.RawValue("b", 0)
 
 @dataclass(eq=False)
 class Hold:
+    """A lease that this process holds."""
+
     turn_id: UUID
     epoch: int
     lost: bool = False
 
 
 _holds: set[Hold] = set()
-_starting = threading.Lock()
 
 
-def watch(hold: Hold) -> None:
-    _holds.add(hold)
-    with _starting:
-        _start(os.getpid())
+def watch(turn_id: UUID, epoch: int) -> Hold:
+    _holds.add(hold := Hold(turn_id, epoch))
+    start_once("watchdog", _run)
+    return hold
 
 
 def forget(hold: Hold) -> None:
     _holds.discard(hold)
-
-
-@cache
-def _start(_pid: int) -> None:
-    threading.Thread(target=_run, name="watchdog", daemon=True).start()
 
 
 def _run() -> None:

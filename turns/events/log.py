@@ -1,42 +1,36 @@
 """The numbered log of changes that event streams read, and the activity feed."""
 
 from django.db import transaction
-from django.db.models import QuerySet
 
+from policy.plumbing.faults import fault_point
 from turns.base import prepared
-from turns.base.signals import announced
 from turns.base.text import storable
-from turns.events.lock import owner_lock
-from turns.models import CODE_KIND, Account, Activity, Approval, Bot, Event, Row, Turn
+from turns.models import Account, Activity, Approval, Bot, Event, Row, Turn
 
 Subject = Row | Turn | Approval | Activity
 
 
-@prepared.Query
-def _last_event(owner_id: int) -> QuerySet[Account, tuple[int]]:
-    return Account.objects.select_for_update().filter(pk=owner_id).values_list("last_event")
-
-
 @transaction.atomic(savepoint=False)
 def announce(owner_id: int, subject: Subject) -> None:
-    """Tell the owner's clients that something was made or changed, if the change commits."""
-    if isinstance(subject, Turn) and subject.kind == CODE_KIND:
-        return
-    number = sum(last for (last,) in _last_event(owner_id)) + 1
-    prepared.update(Account, {"user": owner_id}, {"last_event": number})
+    """Add an event saying that the subject was made or changed. It has no other effect."""
+    # This also takes the owner's lock, so events are numbered in the order of their commits.
+    counted = prepared.update_returning(
+        Account, "last_event", where={"user": owner_id}, add={"last_event": 1}
+    )
     event = Event(
         owner_id=owner_id,
-        number=number,
+        number=sum(number for (number,) in counted),
         bot_id=subject.bot_id,
         kind=type(subject).__name__.lower(),
         subject_id=subject.pk,
         snapshot={name: getattr(subject, name) for name in subject.CHANGING_FIELDS},
     )
     prepared.insert([event])
-    announced.send(type(subject), subject=subject, owner_id=owner_id)
+    fault_point("writing")
 
 
+@transaction.atomic(savepoint=False)
 def note_activity(bot: Bot, kind: str, detail: str, turn: Turn | None = None) -> None:
-    with owner_lock(bot.owner_id):
-        activity = Activity.objects.create(bot=bot, turn=turn, kind=kind, detail=storable(detail))
-        announce(bot.owner_id, activity)
+    activity = Activity(bot=bot, turn=turn, kind=kind, detail=storable(detail))
+    announce(bot.owner_id, activity)  # First, since the owner's lock comes before any other.
+    activity.save(force_insert=True)

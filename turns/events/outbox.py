@@ -1,14 +1,10 @@
 """What an owner is told of. A notification commits with the change that it is about."""
 
-from typing import Any
-
-from django.dispatch import receiver
-
 from turns.base.links import public_url
-from turns.base.signals import announced
-from turns.base.text import clip
-from turns.events.log import Subject
-from turns.models import Activity, Approval, Bot, Notification, Receiver, Row, StopReason, Turn
+from turns.base.text import clip, storable
+from turns.events.lock import owner_lock
+from turns.events.log import note_activity
+from turns.models import Approval, Bot, Notification, Receiver, Row, StopReason, Turn
 
 # It fits the shortest message of any hosted service, with room for the link.
 BODY_CHARS = 800
@@ -38,35 +34,30 @@ def tell(owner_id: int, event: str, body: str, bot: Bot | None, page: str) -> No
         Notification.objects.bulk_create(Notification(receiver=one, **fields) for one in receivers)
 
 
-@receiver(announced)
-def tell_of_change(subject: Subject, owner_id: int, **_: Any) -> None:
-    event, body = _news_of(subject)
-    if event in TITLES:
-        tell(owner_id, event, body, subject.bot, _page_of(subject))
+def alert(bot: Bot, kind: str, detail: str, turn: Turn | None = None) -> None:
+    """Put something in the activity feed, and tell the owner of it too."""
+    with owner_lock(bot.owner_id):
+        note_activity(bot, kind, detail, turn)
+        page = "/inbox/" if kind == "egress_blocked" else f"/bots/{bot.pk}/"
+        tell(bot.owner_id, kind, storable(detail), bot, page)
 
 
-def _page_of(subject: Subject) -> str:
-    match subject:
-        case Activity(kind="egress_blocked"):
-            return "/inbox/"
-        case Row() | Turn() if subject.channel_id:
-            return f"/channels/{subject.channel_id}/"
-    return f"/bots/{subject.bot_id}/"
+def tell_of_approval(approval: Approval) -> None:
+    # The arguments stay on this server.
+    body, bot = f"It wants to use {approval.tool}. {approval.reason}".strip(), approval.bot
+    tell(bot.owner_id, "approval", body, bot, f"/bots/{bot.pk}/")
 
 
-def _news_of(subject: Subject) -> tuple[str, str]:
-    match subject:
-        case Approval(state=Approval.State.PENDING):
-            # The arguments stay on this server.
-            return "approval", f"It wants to use {subject.tool}. {subject.reason}".strip()
-        case Row(state=Row.State.OPEN) | Row(kind=Row.Kind.NOTICE):
-            return subject.kind, subject.text
-        # A child's failure goes to its parent, which decides what the owner should hear.
-        case Turn(state=Turn.State.DONE, parent_id=None) if subject.stop_reason not in (
-            StopReason.FINISHED,
-            StopReason.CANCELLED,
-        ):
-            return "turn_failed", subject.detail
-        case Activity():
-            return subject.kind, subject.detail
-    return "", ""
+def tell_of_row(row: Row) -> None:
+    if row.bot and row.kind in TITLES:
+        tell(row.bot.owner_id, row.kind, row.text, row.bot, _page_of(row))
+
+
+def tell_of_ending(turn: Turn) -> None:
+    """For a top-level turn. A child's failure goes to its parent, which decides what to say."""
+    if turn.stop_reason not in (StopReason.FINISHED, StopReason.CANCELLED):
+        tell(turn.bot.owner_id, "turn_failed", turn.detail, turn.bot, _page_of(turn))
+
+
+def _page_of(subject: Row | Turn) -> str:
+    return f"/channels/{subject.channel_id}/" if subject.channel_id else f"/bots/{subject.bot_id}/"

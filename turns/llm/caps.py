@@ -8,14 +8,11 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import QuerySet, Subquery, Sum
-from django.dispatch import receiver
 from django.utils import timezone
 
 from turns.base import prepared
-from turns.base.signals import announced
 from turns.events.lock import owner_lock
-from turns.events.log import note_activity
-from turns.events.outbox import tell
+from turns.events.outbox import alert, tell
 from turns.llm.errors import OverBudget
 from turns.models import Account, Bot, CapWarning, ServerCap, Turn, Usage
 from turns.models.base import trimmed
@@ -40,11 +37,8 @@ def require_budget(owner_id: int, turn: Turn | None) -> None:
             )
 
 
-@receiver(announced, sender=Turn)
-def review_at_end(subject: Turn, owner_id: int, **_: Any) -> None:
-    """A turn's last reply can cross the line, and no call may follow it for hours."""
-    if subject.state == Turn.State.DONE:
-        _review(owner_id, subject)
+def warn_if_near(owner_id: int, turn: Turn) -> None:
+    _review(owner_id, turn)
 
 
 def _review(owner_id: int, turn: Turn | None) -> list[Cap]:
@@ -128,6 +122,6 @@ def _warn(owner_id: int, turn: Turn | None, cap: Cap) -> None:
         if not CapWarning.objects.get_or_create(**key)[1]:
             return
         if turn:
-            note_activity(turn.bot, "budget_warning", text, turn)
+            alert(turn.bot, "budget_warning", text, turn)
         else:
             tell(owner_id, "budget_warning", text, None, "/usage/")

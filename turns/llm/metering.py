@@ -8,9 +8,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from policy.plumbing.outages import retry_database
 from turns.base import prepared
 from turns.llm.replies import Reply
-from turns.models import CODE_KIND, Price, Turn, Usage
+from turns.models import Price, Turn, Usage
 
 NO_BOT = UUID(int=0)
 
@@ -36,17 +37,31 @@ def price_of(model: str) -> tuple[Decimal, Decimal]:
     return prices.get(model) or prices.get(re.sub(r"-\d{8}$", "", model), highest)
 
 
-@transaction.atomic(savepoint=False)
 def meter(reply: Reply, owner_id: int, turn: Turn | None) -> None:
-    if not reply.usage:
-        return
-    counts = {
+    """Count a call whose cost no transition stores."""
+
+    @transaction.atomic(savepoint=False)
+    def count() -> None:
+        cost = cost_of(reply)
+        if turn:
+            prepared.update(Turn, {"id": turn.pk}, add={"cost_usd": cost})
+        record_usage(reply, cost, owner_id, turn)
+
+    retry_database(count)
+
+
+def _counts(reply: Reply) -> dict[str, int]:
+    return {
         "calls": 1,
         "input_tokens": reply.usage.get("input_tokens", 0),
         "cache_write_tokens": reply.usage.get("cache_creation_input_tokens", 0),
         "cache_read_tokens": reply.usage.get("cache_read_input_tokens", 0),
         "output_tokens": reply.usage.get("output_tokens", 0),
     }
+
+
+def cost_of(reply: Reply) -> Decimal:
+    counts = _counts(reply)
     into, out = price_of(reply.model)
     tokens_in = (
         counts["input_tokens"]
@@ -54,16 +69,18 @@ def meter(reply: Reply, owner_id: int, turn: Turn | None) -> None:
         + counts["cache_read_tokens"] * CACHE_READ_FACTOR
     )
     searches = reply.usage.get("server_tool_use", {}).get("web_search_requests") or 0
-    cost = (tokens_in * into + counts["output_tokens"] * out) / 10**6 + searches * SEARCH_USD
+    return (tokens_in * into + counts["output_tokens"] * out) / 10**6 + searches * SEARCH_USD
 
+
+def record_usage(reply: Reply, cost: Decimal, owner_id: int, turn: Turn | None) -> None:
+    if not reply.usage:
+        return
     key = {"day": timezone.now().date(), "owner_id": owner_id, "model": reply.model}
     names: dict[str, object] = {"payer_id": NO_BOT}
     if turn:
-        billed = (turn.kind == CODE_KIND and turn.parent_id) or turn.pk
-        prepared.update(Turn, {"id": billed}, add={"cost_usd": cost})
         names = {"payer_id": turn.bot.payer_id or turn.bot_id, "bot_name": turn.bot.name}
     key["bot_id"] = turn.bot_id if turn else NO_BOT
-    more = {**counts, "cost_usd": cost}
+    more = {**_counts(reply), "cost_usd": cost}
     if not prepared.update(Usage, key, add=more):
         Usage.objects.get_or_create(**key, defaults=names)
         prepared.update(Usage, key, add=more)

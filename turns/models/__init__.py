@@ -13,11 +13,10 @@ from turns.models.routines import Routine, Run
 from turns.models.secrets import Placeholder, Secret
 from turns.models.skills import Skill
 from turns.models.thread import Arrival, Row
-from turns.models.turns import CODE_KIND, Call, Cause, StopReason, Turn
+from turns.models.turns import Call, Cause, StopReason, Turn
 from turns.models.usage import CapWarning, Price, ServerCap, Usage
 
 __all__ = [
-    "CODE_KIND",
     "Account",
     "Activity",
     "Approval",

@@ -1,5 +1,6 @@
 from typing import Any, Self
 
+from django.conf import settings
 from django.db import models
 
 from turns.models.base import Record
@@ -36,6 +37,7 @@ class Approval(Record):
     screen = models.CharField(max_length=40, blank=True)
     note = models.TextField(blank=True)
     settled_at = models.DateTimeField(null=True)
+    settled_by = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
 
     objects = ApprovalQuerySet.as_manager()
 

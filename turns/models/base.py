@@ -2,10 +2,10 @@ import uuid
 from decimal import Decimal
 from typing import Any
 
+from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import models
 from django.utils import timezone
-
-from turns.base import prepared
 
 
 def trimmed(dollars: Decimal) -> Decimal:
@@ -17,6 +17,13 @@ def trimmed(dollars: Decimal) -> Decimal:
 class DollarsField(models.DecimalField):
     def from_db_value(self, value: Decimal | None, *_: Any) -> Decimal | None:
         return None if value is None else trimmed(value)
+
+
+def person_field() -> "models.ForeignKey[User | None, User | None]":
+    """Who did something. The record outlives their account."""
+    return models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
 
 
 class Record(models.Model):
@@ -31,6 +38,8 @@ class Record(models.Model):
     def change(self, **fields: Any) -> None:
         """Write these fields and no others, which someone else may be changing."""
         if fields:
-            prepared.update(type(self), {"id": self.pk}, fields)
+            type(self)._base_manager.filter(pk=self.pk).update(**fields)
         for name, value in fields.items():
             setattr(self, name, value)
+        if computed := [name for name in fields if hasattr(fields[name], "resolve_expression")]:
+            self.refresh_from_db(fields=computed)

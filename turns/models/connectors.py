@@ -8,9 +8,9 @@ from django.db.models.functions import Lower
 
 from policy.catalog import CONNECTOR_NAME
 from policy.plumbing.encryption import EncryptedTextField
-from turns.connectors.listing import RemoteTool
 from turns.models.base import Record
 from turns.models.bots import Bot
+from turns.models.remote_tools import RemoteTool
 
 tool_prefix = RegexValidator(
     rf"\A{CONNECTOR_NAME.pattern}\Z",

@@ -19,8 +19,13 @@ class Artifact(models.Model):
     # Emptied when the bot is deleted, so that beat finds the file and removes it.
     bot = models.ForeignKey(Bot, models.SET_NULL, null=True, related_name="artifacts")
     file = models.FileField(upload_to="artifacts")
+    # Its content until beat has moved it to a file, if it could not be written to one at once.
+    unfiled = models.BinaryField(null=True)
     media_type = models.CharField(max_length=40, default="text/plain")
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["created_at"], condition=models.Q(file=""), name="unfiled")]
 
     def __str__(self) -> str:
         return self.id

@@ -4,7 +4,7 @@ from typing import Any, Self
 from django.db import models
 from django.db.models import Q
 
-from turns.models.base import Record
+from turns.models.base import Record, person_field
 from turns.models.bots import Bot
 from turns.models.channels import Channel
 from turns.models.turns import Call, Cause, Turn
@@ -47,9 +47,11 @@ class Row(Record):
     state = models.CharField(max_length=10, choices=State, blank=True)
     options = models.JSONField(default=list)
     answer = models.TextField(blank=True)
+    answered_by = person_field()
     secret_name = models.CharField(max_length=80, blank=True)
 
     # Of the owner's messages. A repeat gets the first reply, though `turn` may have moved on.
+    author = person_field()
     idempotency_key = models.CharField(max_length=255, blank=True)
     first_turn_ids = models.JSONField(default=list)
 

@@ -5,10 +5,11 @@ from typing import Any, Self
 from django.db import models
 from django.db.models import Q
 
-from turns.models.base import Record
+from turns.models.base import Record, person_field
 from turns.models.bots import Bot
 from turns.models.channels import Channel
 from turns.models.context import Context
+from turns.models.roles import CODE_KIND, TASK, Role, role_of
 
 
 class Cause(models.TextChoices):
@@ -31,13 +32,15 @@ class StopReason(models.TextChoices):
     ERROR = "error"
 
 
-# The kind of child that runs a `code_agent` call. Clients see its work as its parent's.
-CODE_KIND = "code"
-
-
 class TurnQuerySet(models.QuerySet["Turn"]):
     def owned_by(self, user: Any) -> Self:
-        return self.filter(bot__owner=user).exclude(kind=CODE_KIND)
+        return self.filter(bot__owner=user).shown()
+
+    def shown(self) -> Self:
+        return self.exclude(kind=CODE_KIND)
+
+    def tasks(self) -> Self:
+        return self.shown().exclude(parent=None)
 
     def unfinished(self) -> Self:
         return self.filter(state__in=["queued", "running", "waiting"])
@@ -70,6 +73,9 @@ class Turn(Record):
     # Shared by all turns that descend from one owner's message or routine run.
     origin = models.UUIDField(default=uuid.uuid4)
     context = models.ForeignKey(Context, models.SET_NULL, null=True, related_name="+")
+    # The person whose request it works on, and the one who cancelled it.
+    started_by = person_field()
+    stopped_by = person_field()
 
     state = models.CharField(max_length=8, choices=State, default=State.QUEUED)
     doing = models.CharField(max_length=200, blank=True)
@@ -88,6 +94,8 @@ class Turn(Record):
     leased = models.BooleanField(default=False)
     # Goes up whenever the turn changes hands. Each write by a worker checks it.
     epoch = models.IntegerField(default=0)
+    # A random number for each write, by which a worker finds out whether its commit was stored.
+    write_id = models.BigIntegerField(default=0)
     # When a worker was last known to be on the turn.
     alive_at = models.DateTimeField(null=True)
     recoveries = models.IntegerField(default=0, help_text="Workers that died at this step.")
@@ -112,9 +120,6 @@ class Turn(Record):
 
     objects = TurnQuerySet.as_manager()
 
-    # Whether any arrival waits for it. The query that starts a `think` step fills this in.
-    has_news: bool
-
     CHANGING_FIELDS = "state", "doing", "stop_reason", "detail"
 
     class Meta:
@@ -133,6 +138,19 @@ class Turn(Record):
 
     def __str__(self) -> str:
         return f"turn {str(self.id)[:8]}"
+
+    @property
+    def role(self) -> Role:
+        return role_of(self.kind)
+
+    @property
+    def is_task(self) -> bool:
+        return self.role is TASK
+
+    @property
+    def is_opened(self) -> bool:
+        """Whether its first step has chosen its tools, and read what started it."""
+        return bool(self.tools)
 
     def shown_calls(self) -> "models.QuerySet[Call]":
         """Its own calls, and those of its code agents."""

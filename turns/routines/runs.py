@@ -4,11 +4,12 @@ import logging
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db import InterfaceError, OperationalError
+from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from policy.plumbing.outages import DATABASE_ERRORS
 from turns.base import prompts
 from turns.base.errors import Conflict
 from turns.base.text import quoted
@@ -17,7 +18,7 @@ from turns.calls.tool import Result
 from turns.engine import queueing
 from turns.engine.ending import end_turn
 from turns.events.lock import owner_lock
-from turns.events.log import note_activity
+from turns.events.outbox import alert
 from turns.models import Approval, Cause, Routine, Row, Run, StopReason, Turn
 from turns.routines import schedule
 
@@ -31,7 +32,7 @@ def fire_due() -> None:
     for routine_id, owner_id in list(due):
         try:
             _fire_if_due(routine_id, owner_id)
-        except (OperationalError, InterfaceError):
+        except DATABASE_ERRORS:
             raise
         except Exception:
             # It stays first in line, and must not keep every other routine from firing.
@@ -56,11 +57,11 @@ def _fire_if_due(routine_id: UUID, owner_id: int) -> None:
         routine.change(next_run_at=schedule.next_slot(routine, timezone.now()), origin=None)
 
 
-def run_now(routine: Routine) -> Run:
+def run_now(routine: Routine, *, by: User) -> Run:
     """Run it, paused or not, and leave its schedule as it is."""
     with owner_lock(routine.bot.owner_id):
         routine.refresh_from_db()
-        return _fire(routine, timezone.now())
+        return _fire(routine, timezone.now(), by=by)
 
 
 def run_from_hook(routine: Routine, body: str) -> Run:
@@ -71,12 +72,19 @@ def run_from_hook(routine: Routine, body: str) -> Run:
         return _fire(routine, timezone.now(), body=body)
 
 
-def _fire(routine: Routine, slot: datetime, *, origin: UUID | None = None, body: str = "") -> Run:
+def _fire(
+    routine: Routine,
+    slot: datetime,
+    *,
+    origin: UUID | None = None,
+    body: str = "",
+    by: User | None = None,
+) -> Run:
     going = routine.bot.turns.unfinished().annotate(head=Coalesce("parent", "pk")).values("head")
     if previous := routine.runs.filter(turn__in=going).first():
         return _skip(routine, slot, previous)
     # Masked, and set aside if it is long, as a tool's result would be.
-    posted = results.prepare(routine.bot, Result(body))["result"] if body.strip() else ""
+    posted = results.prepare(routine.bot, Result(body)).text if body.strip() else ""
     text = prompts.render(
         "routine",
         routine=routine,
@@ -84,7 +92,9 @@ def _fire(routine: Routine, slot: datetime, *, origin: UUID | None = None, body:
         posted=quoted(posted),
     )
     seconds = routine.minutes and routine.minutes * 60
-    turn = queueing.start_turn(routine.bot, Cause.ROUTINE, text, origin=origin, seconds=seconds)
+    turn = queueing.start_turn(
+        routine.bot, Cause.ROUTINE, text, origin=origin, seconds=seconds, by=by
+    )
     return routine.runs.create(slot=slot, state=Run.State.STARTED, turn=turn)
 
 
@@ -93,7 +103,7 @@ def _skip(routine: Routine, slot: datetime, previous: Run) -> Run:
     if not previous.reported:
         previous.change(reported=True)
         told = f"The routine {routine.name} was skipped. {detail} It is skipped until that ends."
-        note_activity(routine.bot, "routine_skipped", told, previous.turn)
+        alert(routine.bot, "routine_skipped", told, previous.turn)
     return routine.runs.create(slot=slot, state=Run.State.SKIPPED, detail=detail)
 
 
@@ -151,4 +161,4 @@ def _cancel_wait(run: Run, turn: Turn) -> None:
         going = _with_children(run.turn_id) | _with_children(turn.parent_id or turn.pk)
         for one in going.order_by("created_at"):
             end_turn(one, StopReason.CANCELLED, detail, report=False)
-        note_activity(turn.bot, "routine_cancelled", detail, run.turn)
+        alert(turn.bot, "routine_cancelled", detail, run.turn)

@@ -9,14 +9,13 @@ from uuid import UUID
 import pyotp
 from cryptography.fernet import InvalidToken
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet, TextField
+from django.db.models import TextField
 from django.db.models.functions import Cast
 from pyotp.exceptions import InsecureSecretWarning
 
 from guests import allow_list
 from policy.matching.urls import Url
 from policy.plumbing.encryption import decrypt
-from turns.base import prepared
 from turns.base.errors import CallFailed
 from turns.base.text import storable
 from turns.events.lock import owner_lock
@@ -29,6 +28,9 @@ MASKED_TOTP_PERIODS = 4
 # A shorter value would be found in every message.
 MIN_IN_WORDS = 4
 MAX_PLACES = 50
+
+# A secret's name, its value still encrypted, and whether it is a TOTP seed.
+Sealed = tuple[str, str, bool]
 
 # The site chooses how long a seed is, and many choose 80 bits.
 warnings.filterwarnings("ignore", category=InsecureSecretWarning)
@@ -143,14 +145,18 @@ def current_value(secret: Secret) -> str:
         raise CallFailed(problem) from None
 
 
-@prepared.Query
-def _tokens(bot_id: UUID) -> QuerySet[Secret, tuple[str, str, bool]]:
+def sealed_secrets(bot_id: UUID) -> list[Sealed]:
     token = Cast("value", TextField())
-    return Secret.objects.filter(bot_id=bot_id).values_list("name", token, "totp")
+    secrets = Secret.objects.filter(bot_id=bot_id).order_by("name")
+    return list(secrets.values_list("name", token, "totp"))
 
 
 def values_to_mask(bot: Bot) -> Iterator[tuple[str, str]]:
-    for name, token, totp in _tokens(bot.pk):
+    return values_in(sealed_secrets(bot.pk))
+
+
+def values_in(secrets: Sequence[Sealed]) -> Iterator[tuple[str, str]]:
+    for name, token, totp in secrets:
         try:
             value = decrypt(token)
         except InvalidToken:

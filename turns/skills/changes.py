@@ -63,9 +63,10 @@ def enable_skills(bot: Bot, skills: Iterable[Skill]) -> None:
     bot.skills.set(skills)
 
 
-def run_skill(skill: Skill, bot: Bot) -> Turn:
+def run_skill(skill: Skill, bot: Bot, *, by: User) -> Turn:
     quoted = skill.content if len(skill.content) <= QUOTED_CHARS else ""
     with owner_lock(bot.owner_id):
         if not Skill.objects.enabled_for(bot).filter(pk=skill.pk).exists():
             raise Conflict(f"Enable the skill {skill.name} for {bot.name} first.")
-        return start_turn(bot, Cause.SKILL, prompts.render("skill", name=skill.name, quoted=quoted))
+        text = prompts.render("skill", name=skill.name, quoted=quoted)
+        return start_turn(bot, Cause.SKILL, text, by=by)

@@ -8,14 +8,14 @@ from django.dispatch import receiver
 
 from policy.catalog import Category
 from policy.plumbing.waiting import Check
-from turns.base import signals
 from turns.base.errors import CallFailed
 from turns.calls.registry import tool_source
 from turns.calls.tool import LiveCall, Recovery, Result, Tool, failure
-from turns.connectors.listing import RemoteTool
 from turns.connectors.refresh import refresh_briefly
 from turns.context import artifacts, pictures
+from turns.engine import signals
 from turns.models import Artifact, Bot, Connector, Turn
+from turns.models.remote_tools import RemoteTool
 from turns.web.http import WebError
 
 MAX_PICTURES = 8

@@ -32,7 +32,7 @@ class SaveNote(Arguments):
     text: Words = Field(max_length=8000)
 
 
-@tool(category=Category.MEMORY, after_crash=Recovery.ATOMIC)
+@tool(category=Category.MEMORY, after_crash=Recovery.NO_EFFECT)
 def save_note(call: LiveCall, args: SaveNote) -> Result:
     # The record of this call is the note: a rewrite reads it from there.
     return Result("Noted.")

@@ -6,6 +6,7 @@ from guests import jobs, loopback
 from guests.models import Provider
 from policy.catalog import Category
 from turns.base.errors import CallFailed
+from turns.calls.results import OUTCOME_UNKNOWN
 from turns.calls.tool import (
     Arguments,
     LiveCall,
@@ -16,8 +17,7 @@ from turns.calls.tool import (
     Words,
     tool,
 )
-from turns.engine import children
-from turns.engine.ending import OUTCOME_UNKNOWN
+from turns.engine.code_agent import start as start_code_agent
 from turns.secrets import placeholders, vault
 
 
@@ -110,5 +110,5 @@ class CodeAgent(Arguments):
 
 @tool(category=Category.SHELL, asks=True, needs=Needs.COMPUTER, after_crash=Recovery.ATOMIC)
 def code_agent(call: LiveCall, args: CodeAgent) -> Wait:
-    children.dispatch_code(call.record, args.goal)
+    start_code_agent(call.record, args.goal)
     return Wait("Running the code agent")

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from policy.catalog import Category
 from turns.actions import attachments
+from turns.actions.channels import wake_addressed
 from turns.actions.thread import add_row
 from turns.base.errors import CallFailed
 from turns.calls.tool import Arguments, Change, LiveCall, Recovery, Result, Wait, Words, tool
@@ -44,7 +45,7 @@ def send_to_user(call: LiveCall, args: SendToUser) -> Change:
 
     def send() -> Result:
         _require_room(call, Row.Kind.MESSAGE, "messages")
-        add_row(call.turn, Row.Kind.MESSAGE, args.text, files)
+        wake_addressed(add_row(call.turn, Row.Kind.MESSAGE, args.text, files))
         return Result("Sent.")
 
     return send

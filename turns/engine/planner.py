@@ -1,19 +1,22 @@
-"""What to do when a round brings no reply that can be used."""
+"""Ask the planner, the model that runs a turn, and deal with getting no usable reply."""
 
 import logging
 import random
-from contextlib import AbstractContextManager
 
 from django.conf import settings
 from django.db.models import F
 from django.utils import timezone
 
+from policy.plumbing.faults import fault_point
 from turns.base.text import clip
-from turns.context import briefings, rewrite, transcript
+from turns.context import briefings, compaction, request, rewrite, transcript
 from turns.context.transcript import Item, Kind
-from turns.engine.ending import end_turn
+from turns.engine import transitions
+from turns.engine.ending import end_turn, stop
 from turns.engine.lease import Lease
-from turns.llm import errors
+from turns.llm import errors, tour
+from turns.llm.ask import send
+from turns.llm.metering import meter
 from turns.llm.replies import Reply
 from turns.models import Context, StopReason
 
@@ -21,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 UNUSABLE = "refusal", "max_tokens", "schema_enforcement_failed", "model_context_window_exceeded"
 MAX_SETBACKS = 3
+# More room each time that a reply is cut off.
+REPLY_TOKENS = 16_000, 32_000, 64_000
 FIRST_RETRY_SECONDS = 0.5
 MAX_RETRY_SECONDS = 20
 
@@ -31,19 +36,48 @@ CUT_OFF = (
 )
 
 
-def rewrite_context(
-    lease: Lease, context: Context, items: list[Item], *, keep_rounds: bool
-) -> list[Item]:
+def ask(lease: Lease, entries: list[Item]) -> Reply | None:
+    """Return a usable reply. Without one, the round is set to be retried or the turn is ended."""
+    turn, context = lease.turn, lease.turn.context
+    assert context, "only a turn that has ended has no context"
+    # After two rejections in a row, whatever the API objects to is taken to be in an old round.
+    if compaction.is_due(entries) or context.rejections >= 2:
+        entries = _rewrite(lease, context, entries, keep_rounds=context.rejections < 2)
+    try:
+        reply = _request(lease, context, entries)
+    except errors.ModelError as error:
+        _handle_error(lease, context, error)
+        return None
+    fault_point("replied", turn)
+    if reply.stop_reason not in UNUSABLE:
+        return reply
+    meter(reply, turn.bot.owner_id, turn)
+    _handle_unusable(lease, context, reply)
+    return None
+
+
+def _request(lease: Lease, context: Context, entries: list[Item]) -> Reply:
+    turn = lease.turn
+    if turn.bot.scripted:
+        return tour.reply_for(turn)
+    body = request.body(context.preamble, entries, REPLY_TOKENS[min(turn.setbacks, 2)])
+    return send(body, context.model, turn.bot.owner_id, turn, lease.check)
+
+
+def _rewrite(lease: Lease, context: Context, items: list[Item], *, keep_rounds: bool) -> list[Item]:
     head, *rest = rewrite.rewritten(lease.turn, items, lease.check, keep_rounds=keep_rounds)
     known, context.briefed = briefings.updates(lease.turn.bot, {})
     items, context.rejections = [head, *known, *rest], 0
-    with lease.write(announces=False):
+
+    def replace() -> None:
         transcript.replace(context.pk, items)
         context.save()
+
+    transitions.store(lease, replace)
     return items
 
 
-def handle_unusable(lease: Lease, context: Context, reply: Reply) -> None:
+def _handle_unusable(lease: Lease, context: Context, reply: Reply) -> None:
     if reply.stop_reason == "refusal":
         details = [str(reply.stop_details.get(key, "")) for key in ("category", "explanation")]
         said = clip(": ".join(filter(None, details)) or "it gave no reason", 1000)
@@ -53,29 +87,27 @@ def handle_unusable(lease: Lease, context: Context, reply: Reply) -> None:
         else:
             _end_rejected(lease, context, detail)
     elif reply.stop_reason == "model_context_window_exceeded":
-        handle_error(lease, context, errors.TooLong("The context is too long for the model."))
+        _handle_error(lease, context, errors.TooLong("The context is too long for the model."))
     elif lease.turn.setbacks >= MAX_SETBACKS:
-        lease.end(StopReason.ERROR, "The model's replies kept being cut off before their end.")
+        stop(lease, StopReason.ERROR, "The model's replies kept being cut off before their end.")
     else:
-        with _after_setback(lease):
-            transcript.append(context.pk, [Item.saying(Kind.REMARK, CUT_OFF)])
+        remark = Item.saying(Kind.REMARK, CUT_OFF)
+        transitions.redo_round(lease, lambda: transcript.append(context.pk, [remark]))
 
 
-def handle_error(lease: Lease, context: Context, error: errors.ModelError) -> None:
+def _handle_error(lease: Lease, context: Context, error: errors.ModelError) -> None:
     setbacks = lease.turn.setbacks
     if isinstance(error, errors.Unavailable):
         _retry(lease, error)
     elif isinstance(error, errors.AccountError):
-        lease.end(StopReason.MODEL_UNAVAILABLE, f"{error} {SAVED}")
+        stop(lease, StopReason.MODEL_UNAVAILABLE, f"{error} {SAVED}")
     elif isinstance(error, errors.OverBudget):
-        lease.end(StopReason.BUDGET, str(error))
+        stop(lease, StopReason.BUDGET, str(error))
     elif isinstance(error, errors.TooLong) and setbacks < MAX_SETBACKS:
-        rewrite_context(lease, context, transcript.load(context.pk), keep_rounds=not setbacks)
-        with _after_setback(lease):
-            pass
+        _rewrite(lease, context, transcript.load(context.pk), keep_rounds=not setbacks)
+        transitions.redo_round(lease)
     elif isinstance(error, errors.BadSignature) and _has_thinking(context):
-        with _after_setback(lease):
-            transcript.strip(context.pk)
+        transitions.redo_round(lease, lambda: transcript.strip(context.pk))
     else:
         _end_rejected(lease, context, str(error))
 
@@ -85,25 +117,27 @@ def _has_thinking(context: Context) -> bool:
     return any(block["type"] in transcript.THINKING for item in replies for block in item.blocks)
 
 
-def _after_setback(lease: Lease) -> AbstractContextManager[None]:
-    return lease.hand_on(round=lease.turn.round + 1, setbacks=lease.turn.setbacks + 1)
-
-
 def _end_rejected(lease: Lease, context: Context, detail: str) -> None:
     """End the turn, and drop what is likeliest to get the next one rejected as well."""
-    with lease.write(leased=False):
+
+    def end() -> None:
         transcript.strip(context.pk, "image")
         Context.objects.filter(pk=context.pk).update(rejections=F("rejections") + 1)
         end_turn(lease.turn, StopReason.ERROR, detail)
+
+    transitions.end(lease, end)
 
 
 def _end_with_fresh_start(lease: Lease, context: Context, detail: str) -> None:
     """What was refused stays in the context, where it would get every later turn refused."""
     items = rewrite.fresh_start(lease.turn, transcript.load(context.pk))
-    with lease.write(leased=False):
+
+    def end() -> None:
         transcript.replace(context.pk, items)
         Context.objects.filter(pk=context.pk).update(briefed={}, rejections=0)
         end_turn(lease.turn, StopReason.ERROR, f"{detail} The bot's next turn starts afresh.")
+
+    transitions.end(lease, end)
 
 
 def _retry(lease: Lease, error: errors.Unavailable) -> None:
@@ -114,9 +148,7 @@ def _retry(lease: Lease, error: errors.Unavailable) -> None:
     # Spread out, so that the turns of a busy server do not all come back at once.
     delay = max(error.retry_after_seconds, min(backoff * random.uniform(0.7, 1), left_seconds))
     if left_seconds <= 0 or delay > left_seconds:
-        lease.end(StopReason.MODEL_UNAVAILABLE, f"{error} Try again in a few minutes. {SAVED}")
+        stop(lease, StopReason.MODEL_UNAVAILABLE, f"{error} Try again in a few minutes. {SAVED}")
         return
-    # A new round, so that a stray copy of the old message cannot cut the wait short.
-    later = {"round": turn.round + 1, "retries": turn.retries + 1, "failing_since": since}
-    with lease.hand_on(delay_seconds=delay, announces=False, **later):
-        logger.info("The model will be asked again in %.1f s: %s", delay, error)
+    logger.info("The model will be asked again in %.1f s: %s", delay, error)
+    transitions.retry_round(lease, delay)

@@ -1,0 +1,63 @@
+"""The code agent: a hidden child turn that runs commands toward a goal, inside one call.
+
+As a turn, it gets recovery, policy and metering like any other. Unlike a task, it is a part of its
+parent: it spends the parent's time and money, ends with it, and never goes to the background.
+"""
+
+from dataclasses import replace
+
+from django.db.models import F
+from django.utils import timezone
+
+from policy.decide import Action, Tier, Verdict
+from turns.base.text import clip
+from turns.calls import loop_guard, results
+from turns.calls.tool import Result
+from turns.engine import queueing, transitions
+from turns.models import Approval, Call, Turn, roles
+
+MAX_ROUNDS = 20
+LAST_STEPS_SHOWN = 3
+
+
+def is_one(turn: Turn) -> bool:
+    return turn.role is roles.CODE_AGENT
+
+
+def start(call: Call, goal: str) -> None:
+    left = (call.turn.deadline_at or timezone.now()) - timezone.now()
+    seconds = max(left.total_seconds(), 0.001)
+    queueing.start_child(call, roles.CODE_KIND, f"Your goal: {goal}", seconds)
+
+
+def verdict_for(agent: Turn, asks: Verdict) -> Verdict:
+    """Decide a command that the rules would park. A code agent cannot ask, so it runs or fails."""
+    if not asks.ceiling and (asks.tier == Tier.DEFAULT or _was_approved(agent)):
+        return Verdict(Action.RUN, Tier.OWNER, "Allowing code_agent covers its commands.")
+    reason = f"{asks.reason} A code agent cannot ask, so the bot must run this itself."
+    return replace(asks, action=Action.DENY, reason=reason)
+
+
+def _was_approved(agent: Turn) -> bool:
+    """Whether a person allowed the very call that started it. A rule's `allow` is not enough."""
+    allowed = Approval.objects.filter(turn=agent.parent_id, state=Approval.State.ALLOWED)
+    return allowed.filter(call__child_id=agent.pk).exists()
+
+
+def summary_if_out_of_rounds(turn: Turn) -> str:
+    if not is_one(turn) or turn.calls.values("round").distinct().count() < MAX_ROUNDS:
+        return ""
+    newest = reversed(turn.calls.order_by("-created_at")[:LAST_STEPS_SHOWN])
+    steps = [f"{clip(call.input, 300)}\n{clip(call.result, 1000)}" for call in newest]
+    stopped = f"The code agent was stopped after {MAX_ROUNDS} rounds, and may not have finished."
+    return "\n\n".join([f"{stopped} Its last steps:", *steps])
+
+
+def finish(agent: Turn, report: Result | None) -> None:
+    """Charge the parent, and give it the report as its call's result."""
+    Turn.objects.filter(children=agent).update(cost_usd=F("cost_usd") + agent.cost_usd)
+    waiting = Call.objects.filter(turn=agent.parent_id, state=Call.State.WAITING)
+    if report and (call := waiting.filter(child_id=agent.pk).first()):
+        outcome = results.prepare(agent.bot, report)
+        transitions.conclude_call(call, outcome.plus(loop_guard.warning(call.turn.repeats)))
+        transitions.resume_with_deadline(call.turn, agent.deadline_at)

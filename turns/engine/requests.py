@@ -1,0 +1,42 @@
+"""Closing what a turn asked of a person: approvals, questions and secret requests.
+
+Callers hold the owner's lock.
+"""
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from turns.engine import tasks, transitions
+from turns.events.log import announce
+from turns.models import Approval, Call, Row, Turn
+
+
+def settle(approval: Approval, state: str, note: str = "", *, by: User | None) -> None:
+    approval.change(state=state, note=note, settled_at=timezone.now())
+    if by:
+        approval.settled_by.add(by)
+    announce(approval.bot.owner_id, approval)
+
+
+def close_row(row: Row, state: str, answer: str = "", *, by: User | None) -> None:
+    assert row.bot, "only a bot asks"
+    row.change(state=state, answer=answer, answered_by=by)
+    announce(row.bot.owner_id, row)
+
+
+def withdraw_all(turn: Turn) -> None:
+    for approval in turn.approvals.filter(state=Approval.State.PENDING):
+        settle(approval, Approval.State.WITHDRAWN, by=None)
+    for row in turn.rows.filter(state=Row.State.OPEN):
+        close_row(row, Row.State.DISMISSED, by=None)
+
+
+def interrupt(turn: Turn) -> None:
+    """A person wrote, so the turn stops waiting for an approval or a task, and reads that."""
+    if turn.state != Turn.State.WAITING:
+        return
+    if approval := turn.approvals.filter(state=Approval.State.PENDING).first():
+        settle(approval, Approval.State.WITHDRAWN, by=None)
+        transitions.resume_afresh(turn)
+    else:
+        tasks.move_to_background(turn.calls.get(round=turn.round, state=Call.State.WAITING))

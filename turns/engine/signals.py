@@ -1,0 +1,6 @@
+"""How the engine tells the layers above it, which it cannot import."""
+
+from django.dispatch import Signal
+
+# turn, check: a top-level turn is about to choose its tools. Sent outside any transaction.
+opening = Signal()

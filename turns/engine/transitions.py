@@ -1,0 +1,398 @@
+"""Every change of a turn's state. docs/architecture.md draws them.
+
+Those that take a `Lease` are made by the worker that runs the step, each in one transaction that
+commits only while the turn is still that worker's. Those that take a `Turn` can be made by any
+process, and their caller holds the owner's lock.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from policy import trail
+from policy.decide import Verdict
+from turns.base import prepared
+from turns.base.text import storable
+from turns.calls.results import Outcome
+from turns.calls.tool import Wait
+from turns.context import transcript
+from turns.engine import broker
+from turns.engine.lease import Lease, Writes
+from turns.engine.warm import Safeguards
+from turns.events import outbox
+from turns.events.log import announce, note_activity
+from turns.models import Approval, Call, Turn
+
+logger = logging.getLogger(__name__)
+
+State, Phase = Turn.State, Turn.Phase
+
+DOING_CHARS = 200
+# A usable reply ends any run of failures.
+_ANSWERED = {"retries": 0, "setbacks": 0, "failing_since": None, "recoveries": 0}
+
+
+class Judgement(NamedTuple):
+    tool: str
+    verdict: Verdict
+    # What it was made by. The write that records it checks that these are still current.
+    safeguards: Safeguards
+
+
+# Made by any process, under the owner's lock.
+
+
+def schedule(turn: Turn) -> None:
+    """A queued turn has nothing ahead of it any more, so a worker may start it."""
+    turn.change(due_at=broker.resend_time())
+    broker.publish_after_commit(turn)
+
+
+def resume(turn: Turn) -> None:
+    """What a waiting turn waited for has come from a child. Its clock goes on where it stopped."""
+    _resume(turn)
+
+
+def resume_with_deadline(turn: Turn, deadline_at: datetime | None) -> None:
+    """As `resume`, for a child that spent its parent's time."""
+    _resume(turn, deadline_at=deadline_at, alive_at=timezone.now())
+
+
+def resume_afresh(turn: Turn) -> None:
+    """A person settled what the turn waited for, so it gets its whole time again."""
+    _resume(turn, deadline_at=None)
+
+
+def resume_with_answer(turn: Turn) -> None:
+    """As `resume_afresh`. An answer is also a word from a person, as a message is."""
+    _resume(turn, deadline_at=None, repeats=0, heard_at=turn.heard_at and timezone.now())
+
+
+def grant(turn: Turn, tool: str) -> None:
+    """A person allowed this tool for the rest of a waiting turn."""
+    turn.change(granted=[*turn.granted, tool])
+
+
+def take_back(turn: Turn) -> bool:
+    """Fence off a worker that went silent. False if its lease was renewed after `turn` was read."""
+    silent = Turn.objects.filter(pk=turn.pk, epoch=turn.epoch, alive_at=turn.alive_at)
+    return bool(
+        silent.update(
+            leased=False,
+            epoch=turn.epoch + 1,
+            recoveries=turn.recoveries + 1,
+            due_at=timezone.now(),
+        )
+    )
+
+
+def postpone_resend(turn_id: UUID, round: int, phase: str, until: datetime) -> None:
+    """The sweep has published this step again. It needs no lock."""
+    step = Turn.objects.filter(pk=turn_id, round=round, phase=phase, leased=False)
+    step.filter(due_at__lte=timezone.now()).update(due_at=until)
+
+
+def mark_done(turn: Turn, reason: str, detail: str, by: User | None) -> None:
+    """End the turn and fence its worker off. Call `ending.end_turn`, which also tidies up."""
+    turn.change(
+        state=State.DONE,
+        stop_reason=reason,
+        detail=storable(detail),
+        stopped_by=by,
+        doing="",
+        ended_at=timezone.now(),
+        leased=False,
+        epoch=turn.epoch + 1,
+        due_at=None,
+        waiting_since=None,
+    )
+    logger.info("Turn %s ended: %s", turn.pk, reason, extra={"turn": turn.pk})
+    _announce(turn)
+
+
+def _resume(turn: Turn, **changes: Any) -> None:
+    turn.change(
+        state=State.RUNNING,
+        doing="",
+        due_at=broker.resend_time(),
+        waiting_since=None,
+        wake_failed=False,
+        **changes,
+    )
+    _announce(turn)
+    broker.publish_after_commit(turn)
+
+
+# Made by the worker, in either step.
+
+
+def claim(lease: Lease) -> None:
+    """Take the turn, unless an earlier write of this step has. Call it before any wait."""
+    if lease.turn.state == State.QUEUED:
+        started = {"state": State.RUNNING, "started_at": timezone.now()}
+        lease.write(started, lambda: _announce(lease.turn), lock=True)
+    elif lease.hold is None:
+        lease.write({})
+
+
+def release(lease: Lease) -> None:
+    """Give the step up, for another worker to do again."""
+    lease.write(_free())
+    lease.next_step_delay = 0
+
+
+def store(lease: Lease, writes: Writes) -> None:
+    """Write something that belongs to the turn, such as its context, and leave its state alone."""
+    lease.write({}, writes)
+
+
+def end(lease: Lease, ending: Writes, cost_usd: Decimal | None = None) -> None:
+    """Run `ending`, which calls `end_turn`, if the turn is still this worker's."""
+    lease.write({"leased": False}, ending, lock=True, cost_usd=cost_usd)
+
+
+def note_wake_failed(lease: Lease, cause: str) -> None:
+    turn = lease.turn
+    lease.write(
+        {"wake_failed": True},
+        lambda: note_activity(turn.bot, "wake_failed", cause, turn),
+        lock=True,
+    )
+
+
+def note_awake(lease: Lease) -> None:
+    lease.write({"wake_failed": False})
+
+
+# Made by the worker, in `think`.
+
+
+def read_arrivals(
+    lease: Lease, read: Writes, *, tools: Sequence[str] | None, origin: UUID | None
+) -> None:
+    """`read` moves arrivals into the context.
+
+    `tools` are given when the turn opens. `origin` is given when a person's message is among the
+    arrivals, which starts new work and resets the count of repeated calls.
+    """
+    changes: dict[str, Any] = {} if tools is None else {"tools": list(tools)}
+    if origin:
+        changes |= {"heard_at": timezone.now(), "repeats": 0, "origin": origin}
+    lease.write(changes, read, lock=True)
+
+
+def accept_calls(lease: Lease, record_reply: Writes, cost_usd: Decimal) -> None:
+    """The reply has calls. Nothing is published, since `act` is the next link of the chain."""
+    lease.write({"phase": Phase.ACT, **_free(), **_ANSWERED}, record_reply, cost_usd=cost_usd)
+
+
+def ask_again(lease: Lease, record_reply: Writes, cost_usd: Decimal, *, reminded: bool) -> None:
+    """The reply has no calls, but the model is prompted once more before the turn ends."""
+    changes = {"reminded": reminded, **_next_round(lease.turn), **_ANSWERED}
+    lease.write(changes, record_reply, cost_usd=cost_usd)
+    lease.next_step_delay = 0
+
+
+def redo_round(lease: Lease, repair: Writes | None = None) -> None:
+    """The request was refused or the reply was unusable. Try again, with the context repaired."""
+    lease.write({"setbacks": lease.turn.setbacks + 1, **_next_round(lease.turn)}, repair)
+    lease.next_step_delay = 0
+
+
+def retry_round(lease: Lease, delay_seconds: float) -> None:
+    """The model could not be reached. Try again later, holding no worker meanwhile."""
+    turn = lease.turn
+    failing = {"retries": turn.retries + 1, "failing_since": turn.failing_since or timezone.now()}
+    # It is a new round, so that a stray copy of the old message cannot cut the wait short.
+    lease.write(failing | _next_round(turn, delay_seconds))
+    lease.next_step_delay = delay_seconds
+
+
+# Made by the worker, in `act`. A write that takes a judgement stores its verdict in the trail, and
+# raises SafeguardsChanged if the rules are no longer those that it was made by.
+
+
+def start_call(lease: Lease, call: Call, judgement: Judgement, doing: str) -> None:
+    """Record that the call is about to have its effect."""
+
+    def start() -> None:
+        _update_call(call, state=Call.State.STARTED, started_at=timezone.now())
+        _report_progress(call)
+
+    shown = " ".join(storable(doing).split())[:DOING_CHARS]
+    _write_call(lease, {"doing": shown}, start, judgement, lock=lease.turn.is_task)
+
+
+def park_call(lease: Lease, call: Call, judgement: Judgement, approval: Approval) -> None:
+    """The call needs a person's approval. The turn waits for it, holding no worker."""
+
+    def park() -> None:
+        _update_call(call, state=Call.State.PARKED)
+        approval.save(force_insert=True)
+        _announce(lease.turn)
+        announce(lease.turn.bot.owner_id, approval)
+        outbox.tell_of_approval(approval)
+
+    _write_call(lease, _waiting(), park, judgement, lock=True)
+
+
+def keep_waiting(lease: Lease, is_pending: Callable[[], bool]) -> None:
+    """The turn was woken although its approval is not settled. Wait on, unless it is by now."""
+
+    def wait() -> None:
+        if is_pending():
+            _wait(lease.turn)
+
+    lease.write({}, wait, lock=True)
+
+
+def finish_call(
+    lease: Lease,
+    call: Call,
+    outcome: Outcome,
+    masked_by: Safeguards,
+    judgement: Judgement | None = None,
+) -> None:
+    """Store the call's result. After the round's last call, the next round begins."""
+    is_last = call is lease.loaded.calls[-1]
+    ran_at_once = call.started_at is None and not outcome.failed
+
+    def finish() -> None:
+        conclude_call(call, outcome, started=ran_at_once)
+        if ran_at_once:
+            _report_progress(call)
+        if is_last:
+            _append_results(lease)
+
+    changes = {"doing": "", "recoveries": 0, **(_next_round(lease.turn) if is_last else {})}
+    lock = ran_at_once and lease.turn.is_task
+    _write_call(lease, changes, finish, judgement, lock=lock, relies_on=masked_by)
+    lease.next_step_delay = 0 if is_last else None
+
+
+def commit_call(
+    lease: Lease, call: Call, run: Callable[[], Outcome | Wait], judgement: Judgement | None = None
+) -> None:
+    """Run a tool whose effect is a database write, and store its result in the same transaction."""
+    turn = lease.turn
+
+    def commit() -> None:
+        if call.started_at is None:
+            _report_progress(call)
+        outcome = run()
+        if isinstance(outcome, Wait):
+            call.change(state=Call.State.WAITING, started_at=call.started_at or timezone.now())
+            _wait(turn, outcome.doing)
+            return
+        conclude_call(call, outcome, started=call.started_at is None)
+        if call is lease.loaded.calls[-1]:
+            turn.change(**_next_round(turn))
+            _append_results(lease)
+
+    _write_call(lease, {"doing": "", "recoveries": 0}, commit, judgement, lock=True)
+    lease.next_step_delay = 0 if turn.phase == Phase.THINK else None
+
+
+def close_round(lease: Lease, why_not_run: str = "") -> None:
+    """Begin the next round. Any call that is still open fails unrun, with this reason."""
+
+    def close() -> None:
+        for call in lease.loaded.calls:
+            if call.is_open:
+                conclude_call(call, Outcome(why_not_run, failed=True))
+        _append_results(lease)
+
+    _write_call(lease, _next_round(lease.turn), close)
+    lease.next_step_delay = 0
+
+
+def conclude_call(call: Call, outcome: Outcome, *, started: bool = False) -> None:
+    """Give a call its result, inside the transaction of whatever brought that about."""
+    now = timezone.now()
+    _update_call(
+        call,
+        state=Call.State.FAILED if outcome.failed else Call.State.DONE,
+        result=outcome.text,
+        artifact=outcome.artifact,
+        picture=outcome.picture,
+        started_at=now if started else call.started_at,
+        finished_at=now,
+    )
+
+
+def _write_call(
+    lease: Lease,
+    changes: dict[str, Any],
+    writes: Writes,
+    judgement: Judgement | None = None,
+    *,
+    lock: bool = False,
+    relies_on: Safeguards | None = None,
+) -> None:
+    turn = lease.turn
+    doing_changes = changes.get("doing", turn.doing) != turn.doing
+
+    def also() -> None:
+        if judgement:
+            _record_verdict(turn, judgement.tool, judgement.verdict)
+        if doing_changes:
+            _announce(turn)
+        writes()
+
+    # The loop guard counted the call in memory.
+    counted = {"repeated_call": turn.repeated_call, "repeats": turn.repeats}
+    relies_on = judgement.safeguards if judgement else relies_on
+    lease.write(counted | changes, also, lock=lock or doing_changes, relies_on=relies_on)
+
+
+def _record_verdict(turn: Turn, tool: str, verdict: Verdict) -> None:
+    prepared.insert([trail.entry(turn.bot_id, turn.pk, tool, verdict)])
+
+
+def _update_call(call: Call, **fields: Any) -> None:
+    prepared.update(Call, {"id": call.pk}, fields)
+    vars(call).update(fields)
+
+
+def _append_results(lease: Lease) -> None:
+    assert lease.turn.context_id is not None, "only a turn that has ended has no context"
+    transcript.append(lease.turn.context_id, [transcript.results_of(lease.loaded.calls)])
+
+
+def _report_progress(call: Call) -> None:
+    if (turn := call.turn).is_task:
+        note_activity(turn.bot, "task_progress", f"{turn.kind}: {turn.doing or call.tool}", turn)
+
+
+def _announce(turn: Turn) -> None:
+    if turn.role.shown:
+        announce(turn.bot.owner_id, turn)
+
+
+def _wait(turn: Turn, doing: str = "") -> None:
+    turn.change(**_waiting(), doing=doing)
+    _announce(turn)
+
+
+def _waiting() -> dict[str, Any]:
+    return {
+        "state": State.WAITING,
+        "leased": False,
+        "due_at": None,
+        "waiting_since": timezone.now(),
+    }
+
+
+def _free(delay_seconds: float = 0) -> dict[str, Any]:
+    """No worker has the turn, and the sweep publishes its step if none takes it soon."""
+    return {"leased": False, "due_at": broker.resend_time(delay_seconds)}
+
+
+def _next_round(turn: Turn, delay_seconds: float = 0) -> dict[str, Any]:
+    return {"round": turn.round + 1, "phase": Phase.THINK, **_free(delay_seconds)}

@@ -1,0 +1,143 @@
+"""What a worker keeps in memory between steps, so that it need not read it again.
+
+None of it is trusted. A kept turn is good only while its epoch is the stored one, and each write
+returns versions that the rest is checked against. A version is a digest of the rows themselves,
+so no change to them can forget to raise it.
+"""
+
+import threading
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Generic, NamedTuple, TypeVar
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db import connection, models
+
+from guests.models import Guest
+from policy.models import Rule
+from policy.rules import rules_for
+from turns.base import prepared
+from turns.models import Arrival, Bot, Call, Secret, Turn
+from turns.secrets import vault
+
+MAX_KEPT = 2000
+
+Value = TypeVar("Value")
+
+
+@dataclass
+class LoadedTurn:
+    """A turn, with its bot, guest and context, and the calls of its current round."""
+
+    turn: Turn
+    calls: list[Call] = field(default_factory=list)
+    # Of the bot and its guest. None when they have just been read.
+    bot_version: str | None = None
+
+
+class Safeguards(NamedTuple):
+    """The rules that judge a bot's calls, and the secrets to mask in their results."""
+
+    version: str
+    rules: list[Rule]
+    secrets: list[vault.Sealed]
+
+
+class Versions(NamedTuple):
+    """What `version_columns` returns."""
+
+    safeguards: str
+    bot: str
+    has_arrivals: bool
+
+
+class _Shelf(Generic[Value]):
+    """Holds the most recently stored values."""
+
+    def __init__(self) -> None:
+        self._values: dict[UUID, Value] = {}
+        self._lock = threading.Lock()
+
+    def put(self, key: UUID, value: Value) -> None:
+        with self._lock:
+            self._values.pop(key, None)
+            self._values[key] = value
+            if len(self._values) > MAX_KEPT:
+                del self._values[next(iter(self._values))]
+
+    def get(self, key: UUID) -> Value | None:
+        return self._values.get(key)
+
+    def take(self, key: UUID) -> Value | None:
+        with self._lock:
+            return self._values.pop(key, None)
+
+
+# A step takes its turn off the shelf, so no two threads share one.
+turns: _Shelf[LoadedTurn] = _Shelf()
+# By bot. These are never changed, so threads do share them.
+safeguards: _Shelf[Safeguards] = _Shelf()
+
+
+def load_turn(turn_id: UUID, round: int, phase: str) -> LoadedTurn | None:
+    """Read the turn, if this step is its next one and no worker has it."""
+    free = Turn.objects.filter(pk=turn_id, round=round, phase=phase, leased=False)
+    found = free.exclude(due_at=None).select_related("bot__guest", "context")
+    for turn in found:
+        acting = phase == Turn.Phase.ACT
+        calls = turn.calls.filter(round=round).order_by("created_at") if acting else []
+        return LoadedTurn(turn, list(calls))
+    return None
+
+
+def safeguards_of(turn: Turn) -> Safeguards:
+    """They may be out of date. A write that relies on them checks their version."""
+    return safeguards.get(turn.bot_id) or _load_safeguards(turn)
+
+
+def _load_safeguards(turn: Turn) -> Safeguards:
+    version = _versions_of(turn).safeguards
+    while True:
+        owner_id = Bot.objects.values_list("owner", flat=True).get(pk=turn.bot_id)
+        rules = list(rules_for(turn.bot_id, owner_id))
+        loaded = Safeguards(version, rules, vault.sealed_secrets(turn.bot_id))
+        # If the version is the same before and after, the rows that were read belong to it.
+        if (version := _versions_of(turn).safeguards) == loaded.version:
+            safeguards.put(turn.bot_id, loaded)
+            return loaded
+
+
+def _versions_of(turn: Turn) -> Versions:
+    sql = f"SELECT {version_columns()} FROM turns_turn WHERE id = %s"
+    for row in prepared.fetch(sql, [turn.pk]):
+        return Versions(*row)
+    raise Turn.DoesNotExist
+
+
+@cache
+def version_columns() -> str:
+    """Return the SQL for `Versions`, in a statement about one row of the turns' table."""
+    of_bot = "(SELECT {} FROM turns_bot WHERE turns_bot.id = turns_turn.bot_id)".format
+    safeguards = [
+        f"CAST({of_bot('owner_id')} AS text)",
+        # More rules than reach the bot, which can only cause a needless reload.
+        _digest(Rule, "one.bot_id = turns_turn.bot_id OR one.bot_id IS NULL"),
+        _digest(User.groups.through, f"one.user_id = {of_bot('owner_id')}"),
+        _digest(Secret, "one.bot_id = turns_turn.bot_id"),
+    ]
+    bot = [
+        _digest(Bot, "one.id = turns_turn.bot_id"),
+        _digest(Guest, f"one.id = {of_bot('guest_id')}"),
+    ]
+    arrivals = f"EXISTS (SELECT 1 FROM {Arrival._meta.db_table} WHERE turn_id = turns_turn.id)"
+    return ", ".join([" || ".join(safeguards), " || ".join(bot), arrivals])
+
+
+def _digest(model: type[models.Model] | Any, where: str) -> str:
+    if connection.vendor == "postgresql":
+        rows = "md5(string_agg(one::text, '' ORDER BY one.id))"
+    else:  # SQLite has no hash function, and no network to send the rows over.
+        columns = ", ".join(f'one."{field.column}"' for field in model._meta.concrete_fields)
+        rows = f"group_concat(json_array({columns}))"
+    return f"(SELECT coalesce({rows}, '-') FROM {model._meta.db_table} AS one WHERE {where})"

@@ -1,0 +1,24 @@
+"""The kinds of turn, and what sets each apart. Lower layers read these fields, never the kind."""
+
+from typing import NamedTuple
+
+CODE_KIND = "code"
+
+
+class Role(NamedTuple):
+    # The template of its system prompt.
+    prompt: str
+    # The only tools that it gets. Empty means the usual ones.
+    tools: tuple[str, ...] = ()
+    # False for a turn whose work clients see as its parent's.
+    shown: bool = True
+
+
+BOT = Role("system")
+TASK = Role("child")
+# How it behaves is in engine/code_agent.py.
+CODE_AGENT = Role("code", tools=("shell", "read_artifact", "grep_artifact"), shown=False)
+
+
+def role_of(kind: str) -> Role:
+    return CODE_AGENT if kind == CODE_KIND else TASK if kind else BOT
