@@ -1,12 +1,14 @@
 """A scripted model for every test, and one real deployment at a time for those that ask."""
 
 from contextlib import ExitStack
+from pathlib import Path
 
 import hypothesis
 import pytest
+from django.db import connection
 
 from botsite.users import ensure_user
-from tests.harness import waits
+from tests.harness import sqlite, waits
 from tests.harness.client import Bot
 from tests.harness.deployment import Deployment
 from tests.harness.inline import Broker, InlineBot
@@ -16,6 +18,14 @@ from tests.harness.standin import StandIn
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
 waits.watch()
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(request):
+    if connection.vendor == "sqlite":
+        sqlite.copy_migrated(Path(connection.settings_dict["NAME"]))
+    else:
+        request.getfixturevalue("django_db_setup")  # pytest-django's own
 
 
 @pytest.fixture(autouse=True)

@@ -20,9 +20,9 @@ os.environ.update(
 )
 
 from botsite.settings import *  # noqa: E402, F403
-from botsite.settings import DATABASES, HOME  # noqa: E402
+from botsite.settings import DATABASES  # noqa: E402
 
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    # A file, so that threads and child processes see what a test commits.
-    DATABASES["default"]["TEST"] = {"NAME": str(HOME / "database" / "botsite.sqlite3")}
+    # Nothing here has to outlast a power cut.
+    DATABASES["default"]["OPTIONS"]["init_command"] += ";PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
