@@ -15,6 +15,10 @@ class Missing(GuestError):
     """There is no such file."""
 
 
+class Exists(GuestError):
+    """There is such a file, and it was not to be replaced."""
+
+
 class TooLarge(GuestError):
     pass
 

@@ -66,10 +66,18 @@ def as_pdf(guest: Guest, path: str, *, max_bytes: int, check: Check = never) -> 
     return data if reply["installed"] else None
 
 
-def write(guest: Guest, path: str, source: bytes | IO[bytes], *, check: Check = never) -> None:
-    """Replace the file whole or not at all, and make its folders."""
+def write(
+    guest: Guest,
+    path: str,
+    source: bytes | IO[bytes],
+    *,
+    replace: bool = True,
+    check: Check = never,
+) -> None:
+    """Write the file whole or not at all, and make its folders."""
     file = io.BytesIO(source) if isinstance(source, bytes) else source
-    _ask(guest, "write", path, "written", check, content=iter(lambda: file.read(CHUNK_BYTES), b""))
+    content = iter(lambda: file.read(CHUNK_BYTES), b"")
+    _ask(guest, "write", path, "written", check, content=content, replace=replace)
 
 
 def stat(guest: Guest, path: str, *, check: Check = never) -> Entry:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from guests import shipping, ssh
 from guests.agent.frames import GREETING, Garbled, Wire
 from guests.agent.software import LIBRARIES, PROGRAMS
-from guests.errors import GuestError, Missing, TooLarge, Unreachable
+from guests.errors import Exists, GuestError, Missing, TooLarge, Unreachable
 from guests.models import Guest
 from policy.plumbing.waiting import CHECK_SECONDS, Check, release_connection
 
@@ -25,7 +25,7 @@ SILENCE_SECONDS = 20
 KEPT_SECONDS = 600
 KEPT_FOR_A_GUEST = 2
 MAX_LOGIN_LINES = 1000
-ERRORS: dict[str, type[GuestError]] = {"missing": Missing, "too_large": TooLarge}
+ERRORS: dict[str, type[GuestError]] = {"missing": Missing, "too_large": TooLarge, "exists": Exists}
 
 
 class Helper:

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.http import HttpResponseBase
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -22,6 +22,12 @@ from turns.base.errors import Conflict
 from turns.models import Bot
 
 BYTES = "application/octet-stream"
+ONLY_NEW = OpenApiParameter(
+    "If-None-Match",
+    str,
+    OpenApiParameter.HEADER,
+    description="With `*`, a file that exists is kept, and the answer is 412.",
+)
 
 
 class ComputerSerializer(serializers.ModelSerializer):
@@ -115,14 +121,15 @@ class Files(View):
         return download(copy, entry.name, size)
 
     @extend_schema(
-        parameters=[FilePathSerializer],
+        parameters=[FilePathSerializer, ONLY_NEW],
         request={BYTES: OpenApiTypes.BINARY},
         responses=EntrySerializer,
     )
     def put(self, request: Request, bot_id: UUID) -> Response:
         guest, where = self.wake_for_path(FilePathSerializer)
+        replace = request.headers.get(ONLY_NEW.name) != "*"
         # Not `request.stream`, which is None for a body that came in chunks.
-        files.write(guest, where, cast(IO[bytes], request))
+        files.write(guest, where, cast(IO[bytes], request), replace=replace)
         return Response(EntrySerializer(files.stat(guest, where)).data)
 
 

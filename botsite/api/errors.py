@@ -10,14 +10,21 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions, serializers, views
 from rest_framework.response import Response
 
-from guests.errors import GuestError, Missing, TooLarge
+from guests.errors import Exists, GuestError, Missing, TooLarge
 from turns.base.errors import CallFailed, Conflict
 from turns.base.text import clip
 
 logger = logging.getLogger(__name__)
 
 MESSAGE_CHARS = 500
-STATUSES = [(Missing, 404), (TooLarge, 413), (GuestError, 409), (Conflict, 409), (CallFailed, 409)]
+STATUSES = [
+    (Missing, 404),
+    (Exists, 412),
+    (TooLarge, 413),
+    (GuestError, 409),
+    (Conflict, 409),
+    (CallFailed, 409),
+]
 
 
 def answer(error: Exception, context: dict[str, Any]) -> Response:

@@ -13,6 +13,7 @@ from guests.agent.frames import CHUNK_BYTES, Refusal, Wire
 
 MAX_ENTRIES = 50_000
 SKIP_CHUNK_CHARS = 2**22
+EXISTS = "it exists already"
 
 
 def read(wire: Wire, path: str, max_bytes: int) -> dict[str, Any]:
@@ -60,10 +61,12 @@ def text_from(wire: Wire, path: str, encoding: str, skip: int, max_chars: int) -
     return {"skipped": skip}
 
 
-def write(wire: Wire, path: str) -> dict[str, Any]:
+def write(wire: Wire, path: str, replace: bool = True) -> dict[str, Any]:
     target = Path(os.path.realpath(resolve(path)))
     if path.endswith("/"):
         raise Refusal("that is a folder's name")
+    if not replace and target.exists():
+        raise Refusal(EXISTS, "exists")
     mode = _mode_to_keep(target)
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".draft-{os.urandom(8).hex()}")
@@ -75,6 +78,8 @@ def write(wire: Wire, path: str) -> dict[str, Any]:
             _receive_into(file, wire)
             file.flush()
             os.fsync(file.fileno())
+        if not replace:
+            _claim_name(target)
         if mode is not None and target.stat().st_nlink > 1:
             _overwrite(target, draft)
         else:
@@ -82,6 +87,14 @@ def write(wire: Wire, path: str) -> dict[str, Any]:
     finally:
         draft.unlink(missing_ok=True)
     return {}
+
+
+def _claim_name(target: Path) -> None:
+    """Another program may have made the file while its content arrived."""
+    try:
+        target.touch(exist_ok=False)
+    except FileExistsError:
+        raise Refusal(EXISTS, "exists") from None
 
 
 def stat(wire: Wire, path: str) -> dict[str, Any]:

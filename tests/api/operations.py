@@ -64,10 +64,12 @@ def bodies(world):
             ],
         },
         "/me/": {"timezone": "Asia/Tokyo", "notify_urls": ["http://receiver.invalid/"]},
+        "/me/test-notification/": {"notify_urls": []},
         "/routines/": {"bot": bot, "name": "New", "instruction": "Look."},
         "/rows/{id}/answer/": {"text": "Yes."},
         "/rules/": {"bot": bot, "effect": "deny", "tool": "shell", "match": {"command": "rm *"}},
         "/skills/": {"content": skill_named("new")},
+        "/skills/{id}/acknowledge/": {"content": world.skill.content},
         "/skills/{id}/run/": {"bot": bot},
         "/ssh-hosts/": {"name": "New", **MACHINE},
     }

@@ -12,6 +12,7 @@ from tests.console.browsing import (
     confirm,
     error_beside,
     field,
+    file_named,
     write,
 )
 from tests.console.scene import FLAGGED_SKILL
@@ -143,6 +144,17 @@ def test_files_that_fail_or_clash_are_named(visit, api, bot):
     bot.run(call("shell", command="rm gone.txt large.bin; mkdir folder; printf newer > made.txt"))
     page.get_by_role("link", name="gone.txt").click()
     expect(page.locator("#toasts")).to_contain_text(re.compile("Not downloaded.*no such file"))
+
+    names = "made.txt", "folder", "fine.txt"
+    field(page, "Upload").set_input_files([file_named(name, b"uploaded") for name in names])
+    expect(page.get_by_role("dialog")).to_contain_text("made.txt is here already")
+    confirm(page, "Cancel")
+    expect(page.get_by_role("dialog")).to_contain_text("folder is here already")
+    confirm(page, "Replace")
+    expect(page.get_by_role("link", name="fine.txt")).to_be_visible()
+    failures = page.locator("#upload-failures p")
+    expect(failures).to_contain_text(["made.txt was not uploaded", "it is a folder"])
+    assert bot.file("made.txt") == "newer"
 
 
 def test_a_test_goes_to_the_typed_url_and_a_message_to_nobody_says_so(visit, api, talker, site):

@@ -112,6 +112,7 @@ def test_rules_memory_secrets_and_egress_are_edited(visit, api, bot):
     field(page, "Name").fill("TOKEN")
     field(page, "Value").fill("a-new-value")
     button(page, "Save secret").click()
+    confirm(page, "Replace")
     expect(field(page, "Value")).to_be_empty()
     assert bot.list("secrets")[0]["origins"] == ["https://example.com"]
     button(page, "Edit TOKEN").click()

@@ -5,6 +5,7 @@ import re
 import uuid
 from datetime import timedelta
 
+from django.urls import reverse
 from django.utils import timezone
 
 from botsite.users import ensure_user
@@ -32,3 +33,15 @@ def test_findings_are_acknowledged_only_for_the_text_that_was_read(owner, client
     client.patch(path, {"content": f"{read}; sudo false"}, **send)
     assert client.post(f"{path}acknowledge/", {"content": read}, **send).status_code == 409
     assert client.get(path).json()["needs_acknowledgement"]
+
+
+def test_the_admin_says_that_a_bots_cap_is_not_binding_and_undoes_no_change(inline, client):
+    client.force_login(ensure_user("staff", staff=True))
+    path = reverse("admin:turns_bot_change", args=[inline.row.pk])
+    page = client.get(path).text
+    assert "The owner can change this at any time" in page
+    shown = dict(re.findall(r'name="([\w-]*daily_budget_usd)" value="([^"]*)"', page))
+    inline.row.change(daily_budget_usd=3)
+    assert client.post(path, {**shown, "fetch_within_egress": "on"}).status_code == 302
+    inline.row.refresh_from_db()
+    assert (inline.row.daily_budget_usd, inline.row.fetch_within_egress) == (3, True)

@@ -1,5 +1,6 @@
 """Bots, and the names of their secrets. No page here holds a secret's value."""
 
+from decimal import Decimal
 from typing import Any
 
 from django.contrib import admin
@@ -13,10 +14,18 @@ from turns.actions.bots import delete_bot
 from turns.engine.ending import end_all_turns
 from turns.models import Bot, Secret
 
+NOT_BINDING = {
+    "daily_budget_usd": (
+        "The owner can change this at any time. For a limit that they cannot raise, "
+        "set their daily cap under Accounts."
+    ),
+    "fetch_within_egress": "The owner can change this at any time. A deny rule is binding.",
+}
+
 
 @admin.register(Bot)
 class BotAdmin(admin.ModelAdmin):
-    list_display = "__str__", "owner", "status", "computer", "daily_budget_usd", "work"
+    list_display = "__str__", "owner", "status", "computer", "own_cap", "work"
     list_filter = "status", "guest__provider", "guest__state"
     list_select_related = "owner", "guest"
     search_fields = "name", "owner__username"
@@ -25,6 +34,17 @@ class BotAdmin(admin.ModelAdmin):
     readonly_fields = "name", "owner", "mission", "scripted", "status", "computer", "payer", "work"
     fields = (*readonly_fields, "daily_budget_usd", "fetch_within_egress")
     actions = ["stop_turns"]
+
+    def get_form(self, *arguments: Any, **options: Any) -> Any:
+        return super().get_form(*arguments, **options, help_texts=NOT_BINDING)
+
+    def formfield_for_dbfield(self, *arguments: Any, **options: Any) -> Any:
+        # Compared with what the page showed, so that an old page does not undo the owner's change.
+        return super().formfield_for_dbfield(*arguments, **options, show_hidden_initial=True)
+
+    @admin.display(description="cap that its owner can change ($)", ordering="daily_budget_usd")
+    def own_cap(self, bot: Bot) -> Decimal:
+        return bot.daily_budget_usd
 
     def computer(self, bot: Bot) -> str:
         return f"{bot.guest.provider}, {bot.guest.state}" if bot.guest.has_computer else "none"

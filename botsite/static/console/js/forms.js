@@ -53,7 +53,7 @@ document.addEventListener("htmx:confirm", async (event) => {
   const risky = [...elt.querySelectorAll("[data-confirm-change]")].find(isUnsaved);
   const question =
     event.detail.question || risky?.dataset.confirmChange || (deletes && DELETE_QUESTION);
-  const overwrites = elt.matches("form:is([hx-patch], [hx-put])");
+  const overwrites = elt.matches("form:is([hx-patch], [hx-put], [data-replaces])");
   const problems = problemsOf(elt);
   if (problems || elt.ariaBusy || question || overwrites) event.preventDefault();
   if (problems) return showErrors(elt, problems);
@@ -82,7 +82,9 @@ async function catchUp(form) {
     const question = `“${label}” was changed elsewhere while you edited it. It is now:\n\n${quoted}`;
     if (!(await confirmed(question, "Replace with mine"))) return false;
   }
-  return true;
+  const name = form.elements[form.dataset.replaces]?.value.trim();
+  const isTaken = name && document.querySelector(`[data-name="${CSS.escape(name)}"]`);
+  return !isTaken || confirmed(`${name} exists already. Its present value will be lost.`, "Replace");
 }
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {

@@ -1,30 +1,50 @@
 // Uploads in the file browser. The API takes a file as the bare body of a PUT.
 
 import { errorsOf, headers, oversize } from "./forms.js";
-import { confirmed, showErrors, toast } from "./notices.js";
+import { confirmed, sentences, toast } from "./notices.js";
 
+const EXISTS = 412;
+
+const report = document.getElementById("upload-failures");
+let uploading = 0;
+
+/** Returns why the file did not arrive, if it did not. */
 async function upload(file, { action, dataset }) {
   const problem = oversize([file]);
-  if (problem) return { detail: problem };
-  toast(`Uploading ${file.name}…`);
+  if (problem) return problem;
   const url = `${action}?${new URLSearchParams({ path: `${dataset.folder}/${file.name}` })}`;
-  const response = await fetch(url, { method: "PUT", headers: headers(), body: file }).catch(
-    () => null,
-  );
-  if (!response?.ok) return errorsOf(response?.status ?? 0, await response?.text());
-  toast(`Uploaded ${file.name}.`);
+  const put = (more) =>
+    fetch(url, { method: "PUT", headers: { ...headers(), ...more }, body: file }).catch(() => null);
+  toast(`Uploading ${file.name}…`);
+  // The computer decides whether the name is taken, since the list on the page may be old.
+  let response = await put({ "If-None-Match": "*" });
+  if (response?.status === EXISTS) {
+    if (!(await confirmed(`${file.name} is here already.`, "Replace"))) return "You kept the old one.";
+    response = await put();
+  }
+  if (!response) return "The connection was lost.";
+  if (!response.ok) return sentences(errorsOf(response.status, await response.text()));
 }
 
 document.addEventListener("change", async ({ target: picker }) => {
   if (!picker.matches("#upload input")) return;
-  const files = [...picker.files];
+  const [files, form] = [[...picker.files], picker.form];
   picker.value = "";
-  const present = [...document.querySelectorAll("#files [data-name]")].map((one) => one.dataset.name);
+  if (!uploading++) report.replaceChildren();
+  let arrived = 0;
   for (const file of files) {
-    const taken = present.includes(file.name);
-    if (taken && !(await confirmed(`${file.name} is here already.`, "Replace"))) continue;
-    const errors = await upload(file, picker.form);
-    if (errors) return showErrors(picker.form, errors);
+    const problem = await upload(file, form);
+    if (!problem) arrived++;
+    else {
+      const line = report.appendChild(document.createElement("p"));
+      line.className = "error";
+      line.textContent = `${file.name} was not uploaded. ${problem}`;
+    }
   }
-  document.getElementById("reload-files").click();
+  uploading--;
+  const all = files.length === 1 ? files[0].name : `${files.length} files`;
+  toast(arrived === files.length ? `Uploaded ${all}.` : `Uploaded ${arrived} of ${files.length}.`);
+  document.getElementById("reload-files")?.click();
 });
+
+addEventListener("beforeunload", (event) => uploading && event.preventDefault());
