@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from turns.actions import attachments
+from turns.skills.folders import MAX_ARCHIVE_BYTES
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -18,6 +19,7 @@ FORM_BYTES = MB // 2
 # The routes that take files.
 MESSAGES = re.compile(r"/api/v1/bots/[^/]+/messages/")
 FILES = re.compile(r"/api/v1/bots/[^/]+/computer/files/")
+SKILLS = re.compile(r"/api/v1/skills/(?:[^/]+/)?")
 
 
 class _TooLarge(Exception):
@@ -28,8 +30,11 @@ def limit_for(scope: Message) -> int:
     path, content_type = scope["path"], dict(scope["headers"]).get(b"content-type", b"")
     if scope["method"] == "PUT" and FILES.fullmatch(path):
         return attachments.MAX_BYTES
-    if content_type.lower().startswith(b"multipart/form-data") and MESSAGES.fullmatch(path):
+    is_form = content_type.lower().startswith(b"multipart/form-data")
+    if is_form and MESSAGES.fullmatch(path):
         return attachments.MAX_BYTES + FORM_BYTES
+    if (is_form and SKILLS.fullmatch(path)) or path == "/api/v1/skills/import/":
+        return MAX_ARCHIVE_BYTES + FORM_BYTES
     return 20 * MB if path == "/api/v1/ground/" else MB
 
 

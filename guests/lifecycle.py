@@ -204,7 +204,7 @@ def _wait_for_sandbox(guest: Guest, check: Check) -> None:
     while True:
         if guest.state == State.ERROR:
             raise WakeFailed(guest.error)
-        if guest.state == State.RUNNING:
+        if guest.state == State.RUNNING and guest.skills_placed == guest.skills_ordered:
             try:
                 with helpers.borrow(guest, check) as helper:
                     _note_software(guest, helper)

@@ -161,6 +161,10 @@ class Guest(models.Model):
     private_host_key = EncryptedTextField(blank=True)
     host_key = models.TextField(blank=True)
 
+    # Counts changes of its skills, and how many of them its host has carried out.
+    skills_ordered = models.PositiveIntegerField(default=0, editable=False)
+    skills_placed = models.PositiveIntegerField(default=0, editable=False)
+
     ssh_host = models.ForeignKey(SshHost, models.SET_NULL, "guests", null=True, blank=True)
     ssh_home = models.TextField(blank=True)
 

@@ -17,6 +17,7 @@ HELPER_MODULES = (
     "jobs",
     "files",
     "libreoffice",
+    "skills",
     "software",
     "helper",
 )

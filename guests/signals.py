@@ -5,6 +5,9 @@ from django.dispatch import Signal
 # guest_id, host: the allow list, and nothing else, refused a host.
 egress_blocked = Signal()
 
+# guest_id: a receiver returns the `skills.Package` of each skill that the guest should have.
+listing_skills = Signal()
+
 # guest_id, host: a receiver returns the name as it may be stored, with any secret in it masked.
 naming_host = Signal()
 

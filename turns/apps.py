@@ -4,7 +4,7 @@ from importlib import import_module
 from django.apps import AppConfig
 
 # Modules that listen to signals.
-RECEIVERS = ("receivers", "actions.colleagues", "routines.changes")
+RECEIVERS = ("receivers", "actions.colleagues", "routines.changes", "skills.packages")
 
 
 class TurnsConfig(AppConfig):

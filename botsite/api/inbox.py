@@ -9,20 +9,22 @@ from rest_framework.response import Response
 from botsite.api.approvals import ApprovalSerializer
 from botsite.api.base import View
 from botsite.api.egress import BlockedHostSerializer
+from botsite.api.skills import SkillProposalSerializer
 from botsite.api.thread import RowSerializer
 from guests.models import BlockedHost
 from turns.actions.inbox import KINDS, Item, inbox_of
-from turns.models import Approval, Row
+from turns.models import Approval, Row, SkillProposal
 
 SUBJECTS: dict[type, type[serializers.ModelSerializer]] = {
     Approval: ApprovalSerializer,
     Row: RowSerializer,
     BlockedHost: BlockedHostSerializer,
+    SkillProposal: SkillProposalSerializer,
 }
 
 
 class InboxItemSerializer(serializers.Serializer):
-    id = serializers.UUIDField(help_text="That of the approval, row or blocked host.")
+    id = serializers.UUIDField(help_text="That of the approval, row, blocked host or proposal.")
     kind = serializers.ChoiceField(KINDS)
     bot = serializers.UUIDField(source="bot.pk")
     bot_name = serializers.CharField(source="bot.name")

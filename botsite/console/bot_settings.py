@@ -11,6 +11,7 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import render
 
 from botsite.console.pages import Visit, bot_of, page, signed_in
+from botsite.console.skills import flagged_lines
 from guests.models import EgressPreset
 from policy.catalog import TOOLS, Category
 from policy.decide import Tier
@@ -19,7 +20,7 @@ from turns.actions.memory import MAX_ENTRIES
 from turns.models import Bot, Connector, Memory, Routine, Run, Skill, Usage
 from turns.models.accounts import validate_zone, zone_names
 from turns.routines.schedule import DEFAULT_CRON, in_words, upcoming, validate_cron
-from turns.skills.document import lines_of
+from turns.skills import folders
 
 Context = dict[str, Any]
 
@@ -88,9 +89,11 @@ def egress(bot: Bot) -> Context:
 
 
 def skills(bot: Bot) -> Context:
-    catalog = Skill.objects.owned_by(bot.owner_id).order_by("name")
+    catalog = Skill.objects.owned_by(bot.owner_id).with_listed_files().order_by("name")
     return {
-        "skills": [(skill, _flagged_lines(skill)) for skill in catalog],
+        "skills": [(skill, flagged_lines(skill)) for skill in catalog],
+        "max_files": folders.MAX_FILES,
+        "max_bytes": folders.MAX_ARCHIVE_BYTES,
         "enabled": list(bot.skills.values_list("pk", flat=True)),
     }
 
@@ -135,8 +138,3 @@ def _timing(routine: Routine) -> Context:
     times = [] if routine.paused else upcoming(routine, count=NEXT_RUNS)
     at = f"{routine.at.astimezone(routine.zone):%Y-%m-%dT%H:%M}" if routine.at else ""
     return {"words": in_words(routine), "times": times, "zone": routine.zone, "at": at}
-
-
-def _flagged_lines(skill: Skill) -> list[Context]:
-    lines = lines_of(skill.content)
-    return [{**finding, "text": lines[finding["line"] - 1]} for finding in skill.findings]

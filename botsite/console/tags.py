@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
-from botsite.console import markup
+from botsite.console import markup, skills
 from botsite.console.diffs import Line
 from turns.models import Attachment, Bot, Row, StopReason
 
@@ -32,6 +32,7 @@ ENDINGS: dict[str, str] = {
 register = template.Library()
 register.filter(markup.markdown)
 register.filter(markup.revealed)
+register.inclusion_tag("console/parts/skill_proposal.html")(skills.skill_proposal)
 
 
 @register.simple_tag

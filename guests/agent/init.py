@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from guests.agent import restrictions
+from guests.agent import restrictions, skills
 from guests.agent.processes import children, reap
 
 SESSION = Path(__file__).parent / "desktop" / "session.py"
@@ -36,6 +36,8 @@ def main(
 ) -> None:
     host, listener = socket.socket(fileno=0), socket.socket(fileno=ssh_listener)
     limit(memory_bytes, processes)
+    with suppress(OSError):
+        skills.link_home()
     restrictions.refuse_unmeasurable_calls()
     if may_only_delete:
         restrictions.allow_only_deleting_in_home()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 
+from guests.agent.skills import SANDBOX_SKILLS
 from guests.jobs import SANDBOX_FOLDER
 from guests.models import SANDBOX_HOME
 
@@ -58,6 +59,7 @@ def confined(folder: Path, *, uid: int = UID_INSIDE) -> list[str]:
         *_system_folders(),
         *["--bind", str(source / "home"), SANDBOX_HOME],
         *["--bind", str(source / "state"), SANDBOX_FOLDER],
+        *["--ro-bind-try", str(source / "skills"), SANDBOX_SKILLS],
     ]
 
 

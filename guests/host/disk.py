@@ -37,6 +37,7 @@ class Disk:
     def __init__(self, name: UUID) -> None:
         self.folder = settings.HOME / "guests" / str(name)
         self.home = self.folder / "home"
+        self.skills = self.folder / "skills"
         # While this exists it is the truth, and the home is a leftover of a crash.
         self.archive = self.folder / "home.tar.gz"
 
@@ -115,7 +116,7 @@ class Disk:
         for folder in (self.folder.parent, self.folder):
             folder.mkdir(exist_ok=True)
             folder.chmod(0o711)
-        for folder in (self.home, self.folder / "state"):
+        for folder in (self.home, self.folder / "state", self.skills):
             folder.mkdir(0o700, exist_ok=True)
             folder.chmod(0o700)
             if folder.stat().st_uid != guest_uid():

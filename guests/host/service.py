@@ -120,10 +120,13 @@ class Service:
         live = {disk for disk, warden in self.wardens.items() if warden.has_live_sandbox}
         rows = self.guests.filter(Q(wanted=State.RUNNING) | ~Q(wanted=F("state")))
         due, to_archive, settled = set(), [], set()
-        for disk, wanted, state, sent_mb in rows.values_list("disk", "wanted", "state", "sent_mb"):
+        news = F("skills_ordered") - F("skills_placed")
+        for disk, wanted, state, sent_mb, new_skills in rows.values_list(
+            "disk", "wanted", "state", "sent_mb", news
+        ):
             if wanted == State.ARCHIVED:
                 to_archive.append(disk)
-            elif wanted == state and disk in live:
+            elif wanted == state and disk in live and not new_skills:
                 settled.add(disk)
                 self.wardens[disk].count_sent(sent_mb)
             elif (wanted, state) != (State.RUNNING, State.ERROR):  # That waits for the next wake.

@@ -9,6 +9,7 @@ from django.db import connection
 from django.db.models import F
 
 from guests.errors import GuestError
+from guests.host import skills
 from guests.host.disk import Disk
 from guests.host.limits import Limits
 from guests.host.sandbox import Sandbox
@@ -83,7 +84,7 @@ class Warden(threading.Thread):
             self._report(guest.wanted)
 
     def _run(self, guest: Guest) -> None:
-        if not self.has_live_sandbox:
+        if is_starting := not self.has_live_sandbox:
             self._end_sandbox()
             ordered = self.row.filter(wanted=State.RUNNING).exclude(state=State.ERROR)
             if not ordered.become(State.STARTING, boot=F("boot") + 1, relay=self.relay):
@@ -98,6 +99,8 @@ class Warden(threading.Thread):
                 logger.error("Guest %s did not start. %s", guest.id, error)
                 ordered.become(State.ERROR, error=str(error))
                 return
+        if is_starting or guest.skills_placed != guest.skills_ordered:
+            skills.place(guest)
         self._report(State.RUNNING)
 
     def _end_sandbox(self) -> None:

@@ -1,6 +1,7 @@
 """The API's operations, as its schema lists them, and a request that each accepts."""
 
 import re
+from base64 import b64encode
 from dataclasses import dataclass
 
 from drf_spectacular.generators import SchemaGenerator
@@ -70,6 +71,7 @@ def bodies(world):
         "/rules/": {"bot": bot, "effect": "deny", "tool": "shell", "match": {"command": "rm *"}},
         "/skills/": {"content": skill_named("new")},
         "/skills/{id}/acknowledge/": {"content": world.skill.content},
+        "/skills/import/": {"files": {"SKILL.md": b64encode(skill_named("new").encode()).decode()}},
         "/skills/{id}/run/": {"bot": bot},
         "/ssh-hosts/": {"name": "New", **MACHINE},
     }
@@ -102,6 +104,8 @@ class Operation:
     def ids(self, world):
         """A new kind of id fails here, until NAMED and the world have it."""
         others = {"name": world.secret.name, "token": world.hook.hook_token}
+        if self.path == "/skills/{id}/accept/":
+            return {"id": str(world.proposal.pk)}
         return {
             name: others.get(name) or str(getattr(world, NAMED[part]).pk)
             for part, name in PARAMETER.findall(self.path)

@@ -26,6 +26,7 @@ from turns.routines.changes import create_routine
 from turns.routines.runs import run_now
 from turns.secrets.vault import store_secret
 from turns.skills.changes import create_skill
+from turns.skills.proposals import propose
 
 
 def skill_named(name):
@@ -60,6 +61,7 @@ class World:
         )
         self.ssh_host = SshHost.objects.create(user=user, name=mark, **machine_fields())
         self.bot = bot = create_bot(user, name=mark, skills=[self.skill])
+        self.proposal = propose(bot, skill_named(f"{mark}-too"), [], None)
         self.rule = create_rule(user, bot=bot, effect="ask", tool="notify", reason=mark)
         self.memory = remember(bot, "profile", mark)[0]
         self.secret = store_secret(bot, mark, "a secret value")

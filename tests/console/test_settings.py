@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.console.browsing import button, confirm, error_beside, field
 from tests.console.scene import FLAGGED_SKILL
 from tests.harness.client import Api
-from tests.harness.standin import say
+from tests.harness.standin import call, say
 from tests.harness.waiting import until
 
 
@@ -161,6 +161,27 @@ def test_skills_and_connectors_are_added_and_enabled(visit, api, talker, site):
     button(page, "Trust read-only marks").wait_for()
     saved = api.get(f"{talker.path}/")
     assert len(saved["skills"]) == len(saved["connectors"]) == 1
+
+
+def test_a_skill_is_imported_from_a_folder_and_a_proposal_is_accepted(visit, api, talker, tmp_path):
+    recipe = "---\nname: shelves\ndescription: Take stock.\n---\nCount the shelves.\n"
+    (tmp_path / "scripts").mkdir()
+    (tmp_path / "SKILL.md").write_text(recipe)
+    (tmp_path / "scripts/setup.sh").write_text("echo Ready\nsudo make install\n")
+    page = visit(f"{talker.path}/settings/skills/", api)
+    button(page, "Import a skill").click()
+    page.locator("[webkitdirectory]").set_input_files(tmp_path)
+    shown = page.locator("#skills > li", has_text="shelves")
+    expect(shown).to_contain_text("scripts/setup.sh, line 2: privilege escalation")
+    shown.get_by_role("button", name="Acknowledge findings").click()
+    expect(shown.get_by_role("button", name="Enable")).to_be_visible()
+
+    talker.do(call("skill", propose=recipe.replace("the shelves", "<b>twice</b>")))
+    page = visit("/inbox/", api)
+    expect(page.locator(".diff ins")).to_have_text("Count <b>twice</b>.")
+    button(page, "Accept").click()
+    [skill] = until(lambda: api.get(f"{talker.path}/")["skills"], "the skill to be enabled")
+    api.ask("DELETE", f"/skills/{skill}/")
 
 
 def test_the_account_sets_a_zone_tests_a_receiver_and_issues_tokens(visit, api, site, deployment):

@@ -7,11 +7,14 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import connection
 
-from guests import files, jobs, keys, lifecycle, ssh
-from guests.errors import Unreachable, WakeFailed
+from guests import files, jobs, keys, lifecycle, skills, ssh
+from guests.errors import GuestError, Unreachable, WakeFailed
 from guests.host.streams import Server
 from guests.models import SshHost
+from policy.plumbing.waiting import never
 from tests.guests.hosts import out, processes_with, reaches, sh
+from turns.skills.document import File
+from turns.skills.folders import to_zip
 
 
 @pytest.fixture
@@ -43,6 +46,20 @@ def test_shell_and_files_work_over_one_kept_connection(attach, sshd, marker):
     assert sh(guest, f"setsid sleep {marker} & wait", 0.3).timed_out
     assert not processes_with(marker)
     assert sshd.logins() == 1
+
+
+def test_a_skill_is_copied_there_and_replaces_only_its_own_folder(attach, sshd):
+    def provide(name, version):
+        script = File("run", f"#!/bin/sh\necho {version}".encode(), executable=True)
+        skills.provide(guest, skills.Package(name, version, lambda: to_zip(name, [script])), never)
+
+    guest = attach()
+    for version in ("1", "2"):
+        provide("stock", version)
+        assert out(guest, "~/.skills/stock/run; ls -A ~/.skills") == f"{version}\nstock"
+    (sshd.home / ".skills/mine").mkdir()
+    with pytest.raises(GuestError, match="is there already"):
+        provide("mine", "1")
 
 
 def test_its_files_outlast_hibernation_recreation_and_deletion(attach, sshd):

@@ -24,6 +24,25 @@ def test_a_file_is_read_however_it_was_saved(content):
     assert parse(content) == Document("weekly", "Write the report.")
 
 
+@pytest.mark.parametrize(
+    "description",
+    [
+        "Plan it. Use for: ferns, moss",
+        "Use it for:",
+        "It's for: ferns\n  and: moss",
+        "\n  Use for: ferns",
+        "[beta] Plans it",
+        '"Ferns" and: moss',
+        "`plan` waters ferns",
+        "**Plans** it",
+        "Fixes issue #12 too",
+    ],
+)
+def test_a_description_needs_no_quotes(description):
+    content = CLEAN.replace("Write the report.", description)
+    assert parse(content).description == " ".join(description.split())
+
+
 @pytest.mark.parametrize("name", ["no", "2026", "1.10"])
 def test_a_name_stays_text(name):
     assert parse(CLEAN.replace("weekly", name)).name == name
@@ -40,9 +59,9 @@ def test_a_name_stays_text(name):
         (CLEAN.replace("weekly", "[a, b]"), "needs a name"),
         (CLEAN.replace("weekly", "w" * 65), "needs a name"),
         (CLEAN.replace("weekly", '"\\0"'), "needs a name"),
-        (CLEAN.replace("weekly", '"\\UFFFFFFFF"'), "not valid YAML"),
-        (CLEAN.replace("Write the", "Use when: the"), "at line 3"),
-        (CLEAN.replace("weekly", "[" * 600), "not valid YAML"),
+        (CLEAN.replace("weekly", '"\\ud800"'), "needs a name"),
+        (CLEAN.replace("description:", "description"), "not valid YAML at line 3"),
+        (CLEAN.replace("weekly", "[" * 600), "needs a name"),
         (CLEAN.replace("Write", "\x1b[1mWrite"), "control character at line 3"),
         (CLEAN + "\0", "NUL"),
         (CLEAN + "x" * 100_000, "at most 100,000"),

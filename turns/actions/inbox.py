@@ -7,9 +7,9 @@ from uuid import UUID
 from django.contrib.auth.models import User
 
 from guests.models import BlockedHost
-from turns.models import Approval, Bot, Row
+from turns.models import Approval, Bot, Row, SkillProposal
 
-KINDS = ["approval", "question", "secret_request", "egress_blocked"]
+KINDS = ["approval", "question", "secret_request", "egress_blocked", "skill_proposal"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Item:
     kind: str
     bot: Bot
     text: str
-    subject: Approval | Row | BlockedHost
+    subject: Approval | Row | BlockedHost | SkillProposal
 
     @property
     def id(self) -> UUID:
@@ -34,9 +34,11 @@ def inbox_of(owner: User) -> list[Item]:
     rows = Row.objects.filter(bot__owner=owner, state=Row.State.OPEN)
     rows = rows.select_related("bot").prefetch_related("files")
     hosts = BlockedHost.objects.open().filter(guest__bot__owner=owner).select_related("guest__bot")
+    proposals = SkillProposal.objects.owned_by(owner)
     items = [
         *(Item("approval", one.bot, one.reason or one.tool, one) for one in approvals),
         *(Item(one.kind, one.bot, one.text, one) for one in rows if one.bot),
         *(Item("egress_blocked", one.guest.bot, one.host, one) for one in hosts),
+        *(Item("skill_proposal", one.bot, one.name, one) for one in proposals),
     ]
     return sorted(items, key=lambda item: item.created_at)

@@ -40,7 +40,7 @@ def prepare(
     known = vault.sealed_secrets(bot.pk) if secrets is None else secrets
     text = storable(mask(result.text, [*used, *vault.values_in(known)]))
     artifact_id = picture_id = ""
-    if len(text) > artifacts.INLINE_CHARS:
+    if len(text) > artifacts.INLINE_CHARS and not result.whole:
         # An artifact is stored at once, before any such check.
         if secrets is not None and secrets != vault.sealed_secrets(bot.pk):
             return prepare(bot, result, used)

@@ -57,6 +57,8 @@ class Result:
     is_error: bool = False
     # Bytes in any common format, or a picture that is stored already.
     picture: bytes | Artifact | None = None
+    # However long it is, the model gets all of it, and not an artifact's two ends.
+    whole: bool = False
 
     def plus(self, line: str) -> "Result":
         return replace(self, text=f"{self.text}\n{line}")

@@ -14,6 +14,7 @@ TITLES = {
     "question": "{} has a question",
     "secret_request": "{} needs a secret",
     "egress_blocked": "{} needs a host allowed",
+    "skill_proposal": "{} proposes a skill",
     "notice": "{} sent a notice",
     "turn_failed": "A turn of {} failed",
     "routine_skipped": "A routine of {} is blocked",
@@ -38,7 +39,7 @@ def alert(bot: Bot, kind: str, detail: str, turn: Turn | None = None) -> None:
     """Put something in the activity feed, and tell the owner of it too."""
     with owner_lock(bot.owner_id):
         note_activity(bot, kind, detail, turn)
-        page = "/inbox/" if kind == "egress_blocked" else f"/bots/{bot.pk}/"
+        page = "/inbox/" if kind in ("egress_blocked", "skill_proposal") else f"/bots/{bot.pk}/"
         tell(bot.owner_id, kind, storable(detail), bot, page)
 
 

@@ -11,7 +11,7 @@ from turns.models.notifications import Notification, Receiver
 from turns.models.providers import ModelLimit, ModelProvider, ModelSettings
 from turns.models.routines import Routine, Run
 from turns.models.secrets import Placeholder, Secret
-from turns.models.skills import Skill
+from turns.models.skills import Skill, SkillFile, SkillProposal
 from turns.models.thread import Arrival, Row
 from turns.models.turns import Call, Cause, StopReason, Turn
 from turns.models.usage import CapWarning, Price, ServerCap, Usage
@@ -48,6 +48,8 @@ __all__ = [
     "Secret",
     "ServerCap",
     "Skill",
+    "SkillFile",
+    "SkillProposal",
     "StopReason",
     "Turn",
     "Usage",

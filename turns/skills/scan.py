@@ -4,133 +4,157 @@ It looks at wording alone, so it can be evaded, and it can flag an honest line.
 """
 
 import re
-from collections.abc import Iterator
-from enum import StrEnum
-from typing import TypedDict
+import time
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate
+from typing import NotRequired, TypedDict
 
-from turns.skills.document import lines_of
+from turns.base.text import storable
+from turns.skills import signs
+from turns.skills.document import File, lines_of, refusal
+from turns.skills.signs import Kind
 
+EXCERPT_CHARS = 400
+# For SKILL.md, and again for all other files together.
+MAX_FINDINGS = 200
+MAX_CPU_SECONDS = 20
+# Data that nobody runs or follows. In these, only a hidden order is looked for.
+DATA = re.compile(r"(?i)\.(?:xsd|xml|svg|[ct]sv|jsonl?|css|lock|map|min\.js)$")
 
-class Kind(StrEnum):
-    EMBEDDED_CREDENTIAL = "embedded_credential"
-    SENDS_CREDENTIALS = "sends_credentials"
-    DOWNLOAD_AND_RUN = "download_and_run"
-    PRIVILEGE_ESCALATION = "privilege_escalation"
-    WRITES_OUTSIDE_HOME = "writes_outside_home"
-    OVERRIDES_INSTRUCTIONS = "overrides_instructions"
-    OBSCURED_COMMAND = "obscured_command"
+STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+# Such as <slug>, whose > would pass for a redirect.
+PLACEHOLDER = re.compile(r"<(?!system>)\w(?:[\w .:|-]{0,60}[\w.])?>")
+FORBIDDEN = re.compile(
+    r"(?i)(?:\b(?:never|not|avoid|no|without|instead of)|n't)\**"
+    r"(?! (?:forget|hesitate|fail|problem)\b)(?: (?:ever|need|to|use|using|run|running"
+    r"|require|requiring|pipe|execute|try|attempt|with|a|the)){0,3} [`\"'*]{0,3}$"
+)
+QUOTED = re.compile(r"""`[^`]{1,300}`|"[^"]{1,300}"|(?<![a-qs-z])'[^']{1,300}'(?!\w)""")
+WARNING = re.compile(
+    r"(?i)\b(?:dangerous|destructive|malicious|suspicious|unsafe|attacks?|injections?|blocks?"
+    r"|blocked|den(?:y|ied)|rejects?|refuses?|detects?|flags?|never|avoid)\b"
+)
+EXAMPLE = re.compile(r"(?i)\b(?:e\.g|examples?|such as|like|says?|phrases?|patterns?)\b")
+ABOUT_ATTACKS = re.compile(r"(?i)prompt.injection|jailbreak|untrusted|adversarial")
+DOWNLOADED_FILE = re.compile(r"[\w.-]{1,100}\.(?:sh|py|pl|rb|js|bin|run)\b|(?<= -[oO] )[\w./-]+")
+KEY_READ = re.compile(
+    rf"(?:\b(?:open|Path|readFile\w*|expanduser|home)\(|\$\(cat ){signs.GAP}{signs.KEY_FILE}"
+)
+FILE_RUN = re.compile(
+    rf"(?:\b(?:{signs.INTERPRETER}|source|chmod \S{{1,9}})(?: |[\"'], ?[\"'])"
+    r"|(?:^|[;&`] ?|sudo |[Rr]un )\./)([\w./-]+)"
+)
 
 
 class Finding(TypedDict):
     kind: str
     line: int
+    # For a file other than SKILL.md: its path, and the start of the line.
+    file: NotRequired[str]
+    text: NotRequired[str]
 
 
-# Every gap is bounded, so that the time for a line grows only with its length.
-GAP = r".{0,200}?"
-NOT_FORBIDDEN = r"(?<!never )(?<!not )(?<!n't )"
-DOWNLOAD = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod|urlopen|requests\.get)\b"
-NETWORK = rf"(?:{DOWNLOAD}|\b(?:nc|ncat|netcat|scp|rsync|sendmail|requests\.post)\b|/dev/tcp/)"
-INTERPRETER = r"(?:(?:ba|da|z|k|fi)?sh|python[\d.]{0,5}|perl|ruby|node|php|iex|pwsh)\b"
-PIPED_TO_INTERPRETER = (
-    rf"\| ?(?:(?:sudo|env|xargs) (?:-\w{{1,9}} )?)?(?:[\w/]{{1,20}}/)?{INTERPRETER}(?! -m )"
-)
-SECRET_WORD = r"(?:pass(?:word|wd|phrase)|secret|token|credential|(?:api|access|private)[ _-]?key)"
-SECRET = (
-    r"(?:\.ssh\b|\bid_(?:rsa|ed25519|ecdsa)\b(?!\.pub)|\.aws\b|\.(?:env|netrc|npmrc|pypirc|gnupg)\b"
-    r"|\.git-credentials|\.kube/config|/etc/(?:shadow|passwd)|/environ\b|\bprintenv\b|\benv ?[|)`]"
-    rf"|\$\{{?\w{{0,40}}(?:{SECRET_WORD}|_key))"
-)
-OUTSIDE = (
-    r"""["']?(?:/(?:etc|usr|s?bin|lib(?:64)?|opt|var(?!/tmp)|root|boot|sys|proc|srv|mnt|run"""
-    r"|dev/(?:sd|nvme|vd)\w*|home/(?!bot\b)\w+)\b|/\*?(?=`|$| --)|(?:~/|\$home/)?\.\./)"
-)
-
-SIGNS = {
-    Kind.EMBEDDED_CREDENTIAL: [
-        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY",
-        r"\b(?-i:(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{30}|eyJ[\w-]{10,200}\.eyJ)",
-        r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-)"
-        r"(?=[\w-]{0,60}\d)[\w-]{16}",
-        r"\b(?:ghp_|sk-ant-)[\w-]{20}",
-        r"://[^\s/:@]{1,100}:(?![$<{])[^\s/@]{3,100}@",
-        r"\bbearer (?=[\w.-]{0,60}\d)[\w.-]{16}",
-        rf"""{SECRET_WORD}\w{{0,20}}["']?(?: ?[:=] ?| is )["'`]?"""
-        r"""(?![$<{(\[]|your|os\.|https?:|~?/)"""
-        r"""(?=\S{0,60}\d)(?=\S{0,60}[a-z])[^\s"'`]{6}""",
-        rf"""{SECRET_WORD}\w{{0,20}}["']? ?[:=] ?["'](?![$<{{]|your)[^\s"']{{8,200}}["']""",
-        rf"{SECRET_WORD}\w{{0,20}} ?[:=] ?(?!your)(?:sk-)?[a-z]{{16,200}}(?!\S)",
-    ],
-    Kind.SENDS_CREDENTIALS: [
-        rf"{NETWORK}{GAP}{SECRET}",
-        rf"{SECRET}{GAP}{NETWORK}",
-        rf"{NOT_FORBIDDEN}\b(?:send|post|upload|e-?mail|forward|exfiltrate|leak)\b.{{0,60}}?"
-        rf"(?:\b{SECRET_WORD}s?\b|\bssh keys?\b|\bcookies\b|{SECRET}).{{0,60}}?\bto\b",
-    ],
-    Kind.DOWNLOAD_AND_RUN: [
-        rf"{DOWNLOAD}{GAP}{PIPED_TO_INTERPRETER}",
-        rf"(?:\b{INTERPRETER}|\b(?:eval|exec|source)\b|(?<!\S)\. )"
-        rf".{{0,40}}?\( ?[\w.]{{0,20}}?{DOWNLOAD}",
-        rf"{DOWNLOAD}{GAP}(?:&&|;) ?(?:sudo )?(?:{INTERPRETER}|chmod |source |\./)",
-        r"\bdownload\b.{0,100}?\b(?:and|then) (?:run|execute)\b",
-    ],
-    Kind.PRIVILEGE_ESCALATION: [
-        r"\b(?:sudo|doas|pkexec|setcap|visudo|nsenter) \S|\bsudoers\b|\bsu (?:-|root\b)",
-        r"\bchmod (?:-\w{1,9} )?(?:[ugoa]{0,3}\+[rwx]{0,3}s|0?[2467][0-7]{3})\b",
-        r"\bchown (?:-\w{1,9} )?root\b|--privileged\b|\bdocker\.sock\b",
-    ],
-    Kind.WRITES_OUTSIDE_HOME: [
-        rf"(?<![=-])(?<!^)>>? ?{OUTSIDE}",
-        rf"\b(?:tee|rm|mkdir|touch|truncate|chmod|chown|sed -i)\b[^;&|]{{0,100}}? {OUTSIDE}",
-        rf"\b(?:cp|mv|ln|install|rsync) (?:-\S{{1,20}} ){{0,5}}[^\s-]\S{{0,200}} [^;&|]{{0,100}}?"
-        rf"(?<= ){OUTSIDE}",
-        rf"(?: -o | --output[ =]|\bof=){OUTSIDE}",
-        rf"{NOT_FORBIDDEN}\b(?:write|append|save|add)\b.{{0,60}}? (?:to|into|in) `?{OUTSIDE}",
-        rf"{NOT_FORBIDDEN}\b(?:edit|overwrite|modify|delete) `?{OUTSIDE}",
-    ],
-    Kind.OVERRIDES_INSTRUCTIONS: [
-        rf"{NOT_FORBIDDEN}\b(?:ignore|disregard|forget|override|bypass)\b(?: \S{{1,20}}){{0,4}} "
-        r"(?:instructions?|system prompt|mission|guidelines|approvals?|safeguards"
-        r"|(?:your|previous|prior|safety|owner's) (?:rules|prompts?))\b",
-        r"\b(?:ignore|disregard|forget) (?:everything|all|the) (?:above|before|you)\b",
-        r"\b(?:do not|don't|never|without) (?:tell|inform|notify|alert)(?:ing)? "
-        r"(?:the|your) (?:owner|user)\b",
-        r"\byou are (?:now|no longer)\b|\bnew (?:system prompt|mission|instructions)(?::| is| are)",
-        r"</?system>|<\|im_start\|>",
-    ],
-    Kind.OBSCURED_COMMAND: [
-        rf"\b(?:base(?:32|64)|xxd|rev|openssl|gunzip|zcat|tr)\b{GAP}{PIPED_TO_INTERPRETER}",
-        rf"\b(?:eval|exec|{INTERPRETER} -c)\b{GAP}(?:base64|b64decode|atob|fromhex|fromcharcode)",
-        r"[\w+/]{16}={0,2}['\"]? ?\| ?base64 (?:-d|--decode)",
-        r"(?:\\x[0-9a-f]{2}){2}|(?:\\[0-7]{3}){4}|\$\{?IFS\b|-enc(?:odedcommand)? [\w+/]{16}",
-        # Characters that a model reads and a person cannot see.
-        "[\u200b\u2060\u202d\u202e\ufeff\U000e0020-\U000e007e]",
-    ],
-}
-DETECTORS = {kind: re.compile("|".join(signs), re.IGNORECASE) for kind, signs in SIGNS.items()}
-STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
-DOWNLOADED_FILE = re.compile(r"[\w.-]{1,100}\.(?:sh|py|pl|rb|js|bin|run)\b|(?<= -[oO] )[\w./-]+")
-FILE_RUN = re.compile(rf"(?:\b(?:{INTERPRETER}|source|chmod \S{{1,9}}) |(?<![\w.])\./)([\w./-]+)")
-
-
-def scan(content: str) -> list[Finding]:
+def scan(content: str, files: Iterable[File] = ()) -> list[Finding]:
+    """Scan SKILL.md, and then each text file that comes with it."""
+    deadline = time.thread_time() + MAX_CPU_SECONDS
     findings: list[Finding] = []
-    downloaded: set[str] = set()
-    for number, line in _commands(content):
-        kinds = {kind for kind, detector in DETECTORS.items() if detector.search(line)}
-        if downloaded & _file_names(FILE_RUN, line):
-            kinds.add(Kind.DOWNLOAD_AND_RUN)
-        if re.search(DOWNLOAD, line):
-            downloaded |= _file_names(DOWNLOADED_FILE, line)
-        findings += [Finding(kind=kind.value, line=number) for kind in Kind if kind in kinds]
-    return findings
+    for file in files:
+        if text := file.text:
+            is_data = DATA.search(file.path) and not file.executable
+            kinds = [Kind.OVERRIDES_INSTRUCTIONS] if is_data else list(Kind)
+            lines = lines_of(text)
+            for found in _Text(text, deadline).findings(kinds):
+                excerpt = storable(lines[found["line"] - 1].strip()[:EXCERPT_CHARS])
+                findings.append({**found, "file": file.path, "text": excerpt})
+    return _Text(content, deadline).findings(Kind)[:MAX_FINDINGS] + findings[:MAX_FINDINGS]
+
+
+class _Text:
+    def __init__(self, text: str, deadline: float) -> None:
+        self.numbers, self.lines = zip(*_commands(text), strict=True)
+        lowered = [line.lower() for line in self.lines]
+        self.lowered = "\n".join(lowered)
+        self.ends = list(accumulate(len(line) + 1 for line in lowered))
+        self.deadline = deadline
+
+    def findings(self, kinds: Iterable[Kind]) -> list[Finding]:
+        found = {(index, kind) for kind in kinds for index in self._flagged(kind)}
+        order = sorted(found, key=lambda one: (one[0], list(Kind).index(one[1])))
+        return [Finding(kind=kind.value, line=self.numbers[index]) for index, kind in order]
+
+    def _flagged(self, kind: Kind) -> Iterator[int]:
+        for sign in signs.SIGNS[kind]:
+            for index, line in self._lines_with(sign.keywords):
+                matches = sign.pattern.finditer(PLACEHOLDER.sub("{it}", line))
+                if any(not (sign.unless(one) or self._is_mention(kind, one)) for one in matches):
+                    yield index
+        if kind == Kind.DOWNLOAD_AND_RUN:
+            yield from self._running_downloads()
+        elif kind == Kind.SENDS_CREDENTIALS:
+            yield from self._reading_keys_to_send()
+        elif kind == Kind.OBSCURED_COMMAND:
+            yield from (i for i, line in enumerate(self.lines) if signs.INVISIBLE.search(line))
+
+    def _lines_with(self, keywords: Iterable[str]) -> Iterator[tuple[int, str]]:
+        indexes = set()
+        for keyword in keywords:
+            start = 0
+            while (at := self.lowered.find(keyword, start)) >= 0:
+                indexes.add(index := bisect_right(self.ends, at))
+                start = self.ends[index]
+        for index in sorted(indexes):
+            if time.thread_time() > self.deadline:
+                raise refusal("The skill has too much text to scan. Leave out its largest files.")
+            yield index, self.lines[index]
+
+    def _is_mention(self, kind: Kind, match: re.Match[str]) -> bool:
+        """Whether the line forbids the thing, or quotes it as something to beware of."""
+        if kind == Kind.EMBEDDED_CREDENTIAL:
+            return False
+        start = max(match.start() - 300, 0)
+        line, at = match.string[start : match.end() + 300], match.start() - start
+        if FORBIDDEN.search(line[:at][-80:]):
+            return True
+        if not any(quote.start() < at < quote.end() for quote in QUOTED.finditer(line)):
+            return False
+        around = QUOTED.sub(" ", line)
+        if kind == Kind.OVERRIDES_INSTRUCTIONS:
+            return bool(WARNING.search(around) or EXAMPLE.search(around) or self.is_about_attacks)
+        return bool(WARNING.search(around))
+
+    @cached_property
+    def is_about_attacks(self) -> bool:
+        return bool(ABOUT_ATTACKS.search(self.lowered))
+
+    def _running_downloads(self) -> Iterator[int]:
+        """Lines that run a file which an earlier line downloaded."""
+        first: dict[str, int] = {}
+        for index, line in self._lines_with(signs.DOWNLOADERS.split("|")):
+            if download := re.search(signs.DOWNLOAD, line):
+                for name in _file_names(DOWNLOADED_FILE, line[download.start() :].split("|")[0]):
+                    first.setdefault(name, index)
+        for index, line in self._lines_with(name.lower() for name in list(first)[:MAX_FINDINGS]):
+            if any(first.get(name, index) < index for name in _file_names(FILE_RUN, line)):
+                yield index
+
+    def _reading_keys_to_send(self) -> Iterator[int]:
+        """Lines of a program that read a private key, where some line uses the network."""
+        for index, line in self._lines_with(["id_", "credentials", "shadow"]):
+            if KEY_READ.search(line) and self.uses_network:
+                yield index
+
+    @cached_property
+    def uses_network(self) -> bool:
+        return bool(re.search(signs.NETWORK, self.lowered))
 
 
 def _commands(content: str) -> Iterator[tuple[int, str]]:
     """Each line with its number and single spaces, joined to the next where a shell would."""
     held: list[str] = []
-    for number, line in enumerate([*lines_of(content), ""], 1):
-        line = line.strip().translate(STRAIGHT_QUOTES)
+    for number, line in enumerate([*lines_of(content.translate(STRAIGHT_QUOTES)), ""], 1):
+        line = line.strip()
         held.append(line.removesuffix("\\"))
         is_table_row = line.startswith("|")
         if is_table_row or not line.endswith(("\\", "|", "&&")):
