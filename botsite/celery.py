@@ -26,6 +26,8 @@ app.conf.update(
     broker_connection_retry_on_startup=True,
     # A Redis that is full, or has become a replica, answers with errors. The worker waits it out.
     broker_channel_error_retry=True,
+    # A step that no slot is free for stays in Redis, for another worker and for the metrics.
+    worker_disable_prefetch=True,
     beat_scheduler="botsite.beat:ChoreScheduler",
 )
 app.set_default()

@@ -4,6 +4,7 @@ from django.db import Error
 from django.http import HttpRequest, HttpResponsePermanentRedirect, JsonResponse
 from django.middleware import common
 
+from policy.plumbing.full_disk import DISK_FULL, is_disk_full
 from turns.models import Account
 
 
@@ -19,6 +20,7 @@ class CommonMiddleware(common.CommonMiddleware):
 def healthz(request: HttpRequest) -> JsonResponse:
     try:
         Account.objects.exists()
-    except Error:
-        return JsonResponse({"detail": "The database is not answering."}, status=503)
+    except Error as error:
+        detail = DISK_FULL if is_disk_full(error) else "The database is not answering."
+        return JsonResponse({"detail": detail}, status=503)
     return JsonResponse({"status": "ok"})

@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from policy.plumbing.full_disk import DISK_FULL, is_disk_full
 from turns.actions import attachments
 from turns.skills.folders import MAX_ARCHIVE_BYTES
 
@@ -54,7 +55,15 @@ async def limited(application: Application, scope: Message, receive: Receive, se
             raise _TooLarge
         await application(scope, counting, send)
     except _TooLarge:
-        body = json.dumps({"detail": f"The body is larger than the limit of {limit // MB} MB."})
-        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-        await send({"type": "http.response.start", "status": 413, "headers": headers})
-        await send({"type": "http.response.body", "body": body.encode()})
+        await _refuse(send, 413, f"The body is larger than the limit of {limit // MB} MB.")
+    except OSError as error:  # Django spools a large body to disk, before any view can answer.
+        if not is_disk_full(error):
+            raise
+        await _refuse(send, 503, DISK_FULL)
+
+
+async def _refuse(send: Send, status: int, detail: str) -> None:
+    body = json.dumps({"detail": detail}).encode()
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})

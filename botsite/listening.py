@@ -6,9 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from django.contrib.auth import HASH_SESSION_KEY
 from django.contrib.auth.models import User
-from django.contrib.sessions.models import Session
+from django.contrib.sessions.backends.db import SessionStore
 from django.db import Error, connection
+from django.utils import timezone
+from knox.models import AuthToken
 
 from turns.models import Account
 
@@ -35,10 +38,13 @@ class Listener:
         return cls(request.user.pk, token, "" if token else request.session.session_key)
 
     def is_welcome(self) -> bool:
-        user = User.objects.filter(pk=self.user_id, is_active=True)
         if self.token:
-            return user.filter(auth_token_set=self.token).exists()
-        return user.exists() and Session.objects.filter(pk=self.session).exists()
+            token = AuthToken.objects.filter(pk=self.token, user__is_active=True)
+            return bool(token.exclude(expiry__lte=timezone.now()).exists())
+        user = User.objects.filter(pk=self.user_id, is_active=True).first()
+        # An expired session loads as an empty one. A new password changes the user's hash.
+        signed_in_with = SessionStore(self.session).get(HASH_SESSION_KEY)
+        return user is not None and signed_in_with == user.get_session_auth_hash()
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:

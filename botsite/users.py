@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib.auth import SESSION_KEY
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
@@ -11,6 +12,10 @@ from django.db.models import QuerySet
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 from knox.models import AuthToken
+
+# A link is signed over its user's password, so any new unusable password voids it. This one also
+# records that no link is out.
+WITHDRAWN = "!withdrawn"
 
 
 @transaction.atomic
@@ -38,6 +43,18 @@ def invited_users() -> QuerySet[User]:
         auth_token_set=None,
         bots=None,
     )
+
+
+def invite(username: str) -> User:
+    """Return the user to make an invitation link for. Their earlier links stop working."""
+    invitee = invited_users().filter(pk=ensure_user(username).pk)
+    invitee.update(password=make_password(None))
+    return invitee.get()
+
+
+def withdraw_invitation(user_id: int) -> bool:
+    """Return False if there is no such invitation, as when it has been accepted."""
+    return bool(invited_users().filter(pk=user_id).update(password=WITHDRAWN))
 
 
 def issue_token(user: User) -> str:

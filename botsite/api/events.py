@@ -75,8 +75,11 @@ async def _stream(
     # With an id from the start, a browser that reconnects before any event misses nothing.
     yield f"retry: 1000\nid: {after}\n\n"
     try:
-        while await listening.in_thread(listener.is_welcome):
+        while True:
             newest = await listening.newest_event(listener.user_id, after, KEEPALIVE_SECONDS)
+            # After the wait, so that nothing that happened since a sign-out is sent.
+            if not await listening.in_thread(listener.is_welcome):
+                return
             upto = min(newest, after + BATCH_EVENTS)
             frames = await listening.in_thread(_frames, listener.user_id, bot_id, after, upto)
             yield frames or ": keepalive\n\n"

@@ -13,7 +13,7 @@ from knox.models import AuthToken
 
 from botsite.console.links import invitation_link
 from botsite.console.pages import Visit, page, signed_in
-from botsite.users import ensure_user, invited_users, issue_token
+from botsite.users import WITHDRAWN, invite, invited_users, issue_token, withdraw_invitation
 from turns.actions.accounts import notify_urls_of
 from turns.models.accounts import zone_names
 
@@ -68,9 +68,25 @@ def people(request: Visit) -> HttpResponse:
         raise PermissionDenied
     form, invitation = Invitation(request.POST or None), {}
     if form.is_valid():
-        invitee = ensure_user(form.cleaned_data["username"])
+        invitee = invite(form.cleaned_data["username"])
         form, invitation = Invitation(), {"invitee": invitee, "link": invitation_link(invitee)}
     everyone = User.objects.order_by("username")
-    return page(
-        request, "people", form=form, people=everyone, invited=invited_users(), **invitation
-    )
+    invited = invited_users()
+    lists = {
+        "people": everyone,
+        "invited": invited,
+        "withdrawn": invited.filter(password=WITHDRAWN),
+    }
+    return page(request, "people", form=form, **lists, **invitation)
+
+
+@require_POST
+@signed_in
+def withdraw(request: Visit, user_id: int) -> HttpResponse:
+    if not request.user.is_staff:
+        raise PermissionDenied
+    if withdraw_invitation(user_id):
+        messages.success(request, "The invitation is withdrawn. Its link no longer works.")
+    else:
+        messages.error(request, "They have joined already. You can deactivate them in the admin.")
+    return redirect("people")

@@ -33,4 +33,5 @@ urlpatterns = [
     path("account/password/", account.change_password, name="password"),
     path("account/tokens/<slug:key>/revoke/", account.revoke_token, name="revoke-token"),
     path("people/", account.people, name="people"),
+    path("people/<int:user_id>/withdraw/", account.withdraw, name="withdraw-invitation"),
 ]

@@ -6,6 +6,7 @@ from django.db import OperationalError
 
 from botsite.operations.errors import Refused
 from guests.errors import GuestError
+from policy.plumbing.full_disk import is_disk_full
 
 
 class Operation(BaseCommand):
@@ -17,7 +18,8 @@ class Operation(BaseCommand):
         try:
             return super().execute(*arguments, **options)
         except (Refused, GuestError, OperationalError, OSError) as error:
-            raise CommandError(str(error)) from error
+            problem = f"A disk is full ({error}). Free some space, and run this again."
+            raise CommandError(problem if is_disk_full(error) else str(error)) from error
         except (BotoCoreError, ClientError) as error:
             problem = f"The bucket failed: {error}. Check BOTSITE_S3_URL and its keys."
             raise CommandError(problem) from error

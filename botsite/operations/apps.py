@@ -2,6 +2,7 @@ import logging
 from importlib import import_module
 from typing import Any
 
+from celery import signals
 from django.apps import AppConfig
 
 
@@ -10,6 +11,10 @@ class OperationsConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("botsite.operations.broker")
+        require_keys = import_module("botsite.operations.keys").require_readable_to_start
+        # By signal, so that Celery's own commands refuse to start too.
+        for starting in (signals.worker_init, signals.beat_init):
+            starting.connect(lambda **_: require_keys(), weak=False)
         # Logging is set up before the engine can be imported, so its records learn of turns here.
         current_turn = import_module("turns.engine.steps").current_turn
 

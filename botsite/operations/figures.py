@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 
 from botsite.operations import broker
 from guests.models import Guest, GuestHost, Provider, State, seconds_ago
+from policy.plumbing import full_disk
 from turns.models import Activity, Approval, Event, StopReason, Turn, Usage
 
 # Deleting a bot deletes its turns, so a total of them could fall, which a counter must not.
@@ -22,6 +23,7 @@ class Figures(Collector):
         yield from _spending()
         yield from _guests()
         yield from _broker()
+        yield from _disk()
 
 
 def _counts(rows: QuerySet, field: str) -> Counter[str]:
@@ -98,3 +100,9 @@ def _broker() -> Iterator[Metric]:
         yield _gauge("queue_delay_seconds", "The age of the oldest step in Redis.", delay_seconds)
         yield _gauge("beat_up", "Whether a beat has run lately.", has_beat)
     yield _gauge("redis_up", "Whether Redis answers.", is_up)
+
+
+def _disk() -> Iterator[Metric]:
+    free = full_disk.free_bytes()
+    yield _gauge("disk_free_bytes", "Free space in this machine's BOTSITE_HOME.", free)
+    yield _gauge("disk_full", "Whether that disk is full.", free < full_disk.MIN_FREE_BYTES)

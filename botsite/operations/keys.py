@@ -1,14 +1,17 @@
 """The vault's keys, and every value that is encrypted with them."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.apps import apps
 from django.conf import settings
+from django.db import Error, connection
 from django.db.models import Field, QuerySet, TextField
 from django.db.models.functions import Cast
 
@@ -25,32 +28,64 @@ def as_stored(field: Field) -> Any:
     return Cast(field.attname, TextField()) if is_encrypted else field.attname
 
 
+def _encrypted_columns() -> Iterator[tuple[Any, Field]]:
+    """Those that the database has, since it may not be migrated yet."""
+    tables = connection.introspection.table_names()
+    for model in apps.get_models():
+        fields = model._meta.local_concrete_fields
+        encrypted = [field for field in fields if isinstance(field, EncryptedTextField)]
+        if encrypted and (table := model._meta.db_table) in tables:
+            with connection.cursor() as cursor:
+                present = connection.introspection.get_table_description(cursor, table)
+            names = {column.name for column in present}
+            yield from ((model, field) for field in encrypted if field.column in names)
+
+
 def _stored_values() -> Iterator[tuple[QuerySet, str, str]]:
     """Yield each value's row, field name and token. The row matches while it has that token."""
-    for model in apps.get_models():
-        for field in model._meta.local_concrete_fields:
-            if isinstance(field, EncryptedTextField):
-                rows = model._base_manager
-                for pk, token in rows.values_list("pk", as_stored(field)):
-                    if token:
-                        yield rows.filter(pk=pk, **{field.name: token}), field.name, token
+    for model, field in _encrypted_columns():
+        rows = model._base_manager.order_by()
+        for pk, token in rows.values_list("pk", as_stored(field)):
+            if token:
+                yield rows.filter(pk=pk, **{field.name: token}), field.name, token
+
+
+def unreadable_values() -> Iterator[tuple[QuerySet, str]]:
+    """Yield the row and field name of each value that none of this machine's keys opens."""
+    for row, name, token in _stored_values():
+        try:
+            decrypt(token)
+        except InvalidToken:
+            yield row, name
 
 
 def require_readable() -> int:
     """Return how many values are stored."""
-    count, unreadable = 0, set()
-    for row, _, token in _stored_values():
-        count += 1
-        try:
-            decrypt(token)
-        except InvalidToken:
-            unreadable.add(str(row.model._meta.verbose_name_plural))
-    if unreadable:
+    kinds = {str(row.model._meta.verbose_name_plural) for row, _ in unreadable_values()}
+    if kinds:
         raise Refused(
-            f"This machine lacks the key to some {' and '.join(sorted(unreadable))}. Every machine "
-            f"needs the same BOTSITE_VAULT_KEYS: the first one made its key in {VAULT_KEYS_FILE}."
+            f"This machine lacks the key to some {' and '.join(sorted(kinds))}: its vault key is "
+            f"not the one that encrypted them. Copy that key over {settings.HOME / VAULT_KEYS_FILE}"
+            " or set it in BOTSITE_VAULT_KEYS, which every machine of a fleet needs. A backup "
+            "restores without it. If it is lost for good, `botsite discard_unreadable` discards "
+            "what it encrypted, and keeps all else."
         )
-    return count
+    return sum(1 for _ in _stored_values())
+
+
+def require_readable_to_start() -> None:
+    """End the process if its keys are the wrong ones. Without a database it starts, and waits."""
+    try:
+        readiness.require_database()
+    except Refused:
+        return
+    try:
+        with suppress(Error):
+            require_readable()
+    except Refused as refusal:
+        sys.exit(f"botsite: {refusal}")
+    finally:
+        connection.close()
 
 
 def are_generated() -> bool:

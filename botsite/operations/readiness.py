@@ -11,6 +11,7 @@ from django.db.migrations.executor import MigrationExecutor
 from botsite.operations import broker
 from botsite.operations.errors import Refused
 from guests.models import GuestHost
+from policy.plumbing.full_disk import is_disk_full
 
 
 def require_database() -> None:
@@ -21,6 +22,8 @@ def require_database() -> None:
             driver.connect(**connection.get_connection_params()).close()
         connection.ensure_connection()
     except Error as error:
+        if is_disk_full(error):
+            raise Refused("The database's disk is full. Free some space on it.") from None
         cause = str(error).partition("\n")[0].rstrip(".")
         raise Refused(f"The database does not answer: {cause}. Check DATABASE_URL.") from None
 

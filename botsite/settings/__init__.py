@@ -16,7 +16,7 @@ VAULT_KEYS = home.vault_keys(HOME)
 DATABASES = {"default": services.database(HOME)}
 REDIS_URL = env.url("REDIS_URL", "redis", "rediss", "unix", "redis+socket")
 REDIS_SOCKET = services.redis_socket(HOME)
-BROKER_URL = (REDIS_URL or f"unix://{REDIS_SOCKET}").replace("unix://", "redis+socket://", 1)
+BROKER_URL = services.broker_url(REDIS_URL, REDIS_SOCKET)
 STORAGES = {
     "default": services.file_storage(HOME),
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},

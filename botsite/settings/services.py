@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlencode, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -50,7 +50,21 @@ def database(home: Path) -> dict[str, Any]:
             # A process that freezes inside a transaction must not keep its locks.
             "options": f"-c idle_in_transaction_session_timeout={LEASE_SECONDS * 1000:.0f}",
         }
+        if theirs := config.get("OPTIONS", {}).pop("options", ""):
+            options["options"] += f" {theirs}"  # Of two values for one setting, the last holds.
     return {**config, "OPTIONS": options | config.get("OPTIONS", {})}
+
+
+def broker_url(redis_url: str, socket: Path) -> str:
+    parts = urlsplit(redis_url)
+    if parts.scheme != "rediss":
+        return (redis_url or f"unix://{socket}").replace("unix://", "redis+socket://", 1)
+    # Kombu checks no certificate unless it is told to, nor if it cannot read what it is told.
+    query = {"ssl_cert_reqs": "required"} | dict(parse_qsl(parts.query))
+    query["ssl_cert_reqs"] = check = query["ssl_cert_reqs"].lower().removeprefix("cert_")
+    if check not in ("required", "optional", "none"):
+        raise ImproperlyConfigured("REDIS_URL's ssl_cert_reqs must be required, optional or none.")
+    return parts._replace(query=urlencode(query)).geturl()
 
 
 def redis_socket(home: Path) -> Path:
@@ -90,6 +104,11 @@ def _bucket(url: SplitResult) -> dict[str, Any]:
         "max_memory_size": 4 * 2**20,
         # Imported here, so that a server with no bucket does not pay for it in every process.
         "client_config": import_module("botocore.config").Config(
-            connect_timeout=5, read_timeout=30, s3={"addressing_style": "path"}
+            connect_timeout=5,
+            read_timeout=30,
+            s3={"addressing_style": "path"},
+            # By default boto3 sends checksums in a chunked encoding that only AWS is sure to take.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
         ),
     }

@@ -42,6 +42,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "botsite.console.security.ContentSecurityPolicy",
+    "botsite.full_disk.FullDiskMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "botsite.health.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -25,6 +25,8 @@ PROFILE = ".config/browser"
 DOWNLOADS = "Downloads"
 LOCK = "/run/guest/browser.lock"
 MIN_FREE_BYTES = 2**20
+MAX_ERROR_BYTES = 2**16
+MAX_COMPLAINT_CHARS = 400
 
 SWITCHED_OFF = (
     "AutofillServerCommunication",
@@ -84,6 +86,21 @@ def proxy_flags() -> list[str]:
     return [f"--proxy-server=direct://,{proxy}", "--proxy-bypass-list=<-loopback>"]
 
 
+def error_file() -> int:
+    """Return a file in memory that cannot grow, since Chromium complains for as long as it runs."""
+    file = os.memfd_create("chromium-errors", os.MFD_ALLOW_SEALING)
+    os.ftruncate(file, MAX_ERROR_BYTES)
+    fcntl.fcntl(file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_GROW)
+    return file
+
+
+def complaint_in(errors: int) -> str:
+    text = os.pread(errors, MAX_ERROR_BYTES, 0).rstrip(b"\0").decode(errors="replace").strip()
+    # A fatal error is followed by a stack trace.
+    fatal = re.search(r"FATAL.*", text)
+    return fatal[0][:MAX_COMPLAINT_CHARS] if fatal else text[-MAX_COMPLAINT_CHARS:]
+
+
 def start(url: str) -> None:
     profile = Path.home() / PROFILE
     if shutil.disk_usage(Path.home()).free < MIN_FREE_BYTES:
@@ -94,21 +111,24 @@ def start(url: str) -> None:
     for folder in profile.glob("Default/Sessions*"):
         shutil.rmtree(folder, ignore_errors=True)
     arguments = [f"--user-data-dir={profile}", *FLAGS, *proxy_flags(), url]
+    errors = error_file()
     browser = subprocess.Popen(
         [sys.executable, "-s", "-m", "guests.agent.chromium_keeper", *arguments],
         cwd=Path(__file__).parents[2],
         env={**os.environ, "ACCESSIBILITY_ENABLED": "1"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
+        stderr=errors,
         start_new_session=True,
     )
     deadline = time.monotonic() + START_SECONDS
     while not tabs():
         if browser.poll():
-            sys.exit(f"Chromium ended with code {browser.returncode}.")
+            sys.exit(f"Chromium ended with code {browser.returncode}. {complaint_in(errors)}")
         if time.monotonic() > deadline:
-            sys.exit(f"Chromium opened no window in {START_SECONDS} seconds.")
+            sys.exit(
+                f"Chromium opened no window in {START_SECONDS} seconds. {complaint_in(errors)}"
+            )
         time.sleep(0.05)
 
 

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +26,9 @@ def is_disk_full(error: BaseException) -> bool:
 def free_bytes() -> int:
     """Return the least free space on the disks of BOTSITE_HOME, whose folders may be mounts."""
     folders = (Path(settings.HOME, name) for name in ("", "database", "files", "guests"))
-    return min(shutil.disk_usage(folder).free for folder in folders if folder.exists())
+    disks = [os.statvfs(folder) for folder in folders if folder.exists()]
+    # A disk with no inode left takes no new file. Some file systems do not count inodes.
+    return min(0 if d.f_files and not d.f_favail else d.f_bavail * d.f_frsize for d in disks)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

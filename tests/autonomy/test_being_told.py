@@ -175,6 +175,7 @@ def test_a_url_that_cannot_serve_is_refused_with_its_cause(url, cause):
     ("url", "host"),
     [
         (DISCORD, "discord.com"),
+        (f"https://discord.com/api/webhooks/{'1' * 18}/{'t' * 64}?thread_id=42", "discord.com"),
         (f"https://hooks.slack.com/services/T0AAAAAAA/B0BBBBBBB/{'c' * 24}", "hooks.slack.com"),
         (f"tgram://123456789:{'a' * 35}/5551234", "api.telegram.org"),
     ],
@@ -194,4 +195,5 @@ def test_a_hosted_service_gets_the_link_and_no_live_mention(url, host, monkeypat
     assert services.fault_in(url) == services.send(url, notice) == ""
     [request] = sent
     assert request.url.startswith(f"https://{host}/") and link in request.body
+    assert ("thread_id=42" in request.url) == ("thread_id" in url)
     assert "@everyone" not in request.body and "<!channel" not in request.body

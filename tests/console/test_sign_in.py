@@ -107,3 +107,28 @@ def test_a_new_password_signs_the_other_browsers_out(client, user):
     client.post("/account/password/", {"old_password": PASSWORD, **dict.fromkeys(CHOSEN, "x7" * 8)})
     assert client.get("/usage/").status_code == 200
     assert re.match("/login/", other.get("/usage/").url)
+
+
+def test_a_new_link_voids_the_old_one_and_an_invitation_can_be_withdrawn(client, user):
+    def invite():
+        page = client.post("/people/", {"username": "new"}).text
+        return re.search(r"/invitation/\d+/[\w-]+/", page)[0]
+
+    client.force_login(ensure_user("staff", staff=True))
+    old, new = invite(), invite()
+    assert (Client().get(old).status_code, Client().get(new).status_code) == (403, 200)
+    withdraw = f"/people/{User.objects.get(username='new').pk}/withdraw/"
+    (outsider := Client()).force_login(user)
+    assert outsider.post(withdraw).status_code == 403
+    assert ">withdrawn<" in client.post(withdraw, follow=True).text
+    assert Client().post(new, CHOSEN).status_code == 403
+
+    assert Client().post(invite(), CHOSEN).status_code == 302
+    assert "joined already" in client.post(withdraw, follow=True).text
+    assert User.objects.get(username="new").check_password(PASSWORD)
+
+
+def test_staff_cannot_make_a_token_for_someone_in_the_admin(client, user):
+    client.force_login(ensure_user("staff", staff=True))
+    assert client.post("/admin/knox/authtoken/add/", {"user": user.pk}).status_code == 404
+    assert "knox" not in client.get("/admin/").text

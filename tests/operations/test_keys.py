@@ -3,9 +3,11 @@ from django.core.management import CommandError
 
 from botsite.operations import keys
 from botsite.settings.home import vault_keys
-from guests.keys import for_sandbox
-from guests.models import Guest
-from turns.models import Routine
+from guests.keys import for_sandbox, generate, public_half
+from guests.models import Guest, SshHost
+from tests.harness.deployment import free_port
+from tests.harness.standin import say
+from turns.models import Connector, Receiver, Routine
 from turns.routines.changes import create_routine
 from turns.secrets import vault
 
@@ -65,3 +67,39 @@ def test_keys_from_the_environment_are_rotated_in_steps(
     assert "Only the first" in manage("rotate_keys")
     settings.VAULT_KEYS = [new]
     assert are_intact() and (home / "keys" / "vault").read_text() == file
+
+
+def test_no_process_starts_without_its_vault_key_until_it_is_back_or_given_up(
+    inline, manage, elsewhere, folder
+):
+    vault.store_secret(inline.row, "KEY", "hunter2")
+    manage("backup", folder / "backup.zip")
+    elsewhere("restore", "backup.zip")
+    key = (file := folder / "elsewhere/keys/vault").read_text()
+    file.unlink()
+    port = f"--port={free_port()}"
+    for command in (["up", port], ["serve", port], ["worker"], ["beat"], ["guesthost"]):
+        done = elsewhere(*command)
+        assert done.returncode == 1, command
+        assert str(file) in done.stderr and "botsite discard_unreadable" in done.stderr
+    file.write_text(key)
+    assert elsewhere("doctor", "keys").returncode == 0
+
+
+def test_discarding_what_a_lost_key_encrypted_keeps_all_else(are_intact, inline, manage, settings):
+    hook, owner = Routine.objects.get().hook_token, inline.row.owner
+    SshHost.objects.create(user=owner, private_key=generate())
+    Connector.objects.create(owner=owner, name="app", url="https://example.com/")
+    Receiver.objects.create(owner=owner, url="https://example.com/")
+    settings.VAULT_KEYS = [keys.new_key()]
+    vault.store_secret(inline.row, "LATER", "readable")
+
+    assert "1 of the secrets were deleted" in manage("discard_unreadable")
+    keys.require_readable()
+    assert [secret.name for secret in inline.row.secrets.all()] == ["LATER"]
+    assert not Connector.objects.exists() and not Receiver.objects.exists()
+    assert Routine.objects.get().hook_token not in ("", hook)
+    guest = Guest.objects.exclude(host_key="").get()
+    assert public_half(guest.private_host_key) == guest.host_key
+    assert public_half(SshHost.objects.get().private_key)
+    assert inline.run(say("Still here.")).stop_reason == "finished"

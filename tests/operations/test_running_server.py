@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+from threading import Event
 
 import pytest
 
@@ -51,6 +52,21 @@ def test_the_queue_delay_grows_while_no_worker_runs(deployment, talker, staff):
     talker.finish(turn)
     until(lambda: scrape(staff)["queue_delay_seconds"] == 0, "the queue to empty")
     until(lambda: scrape(staff)["beat_up"], "beat to show")
+
+
+def test_a_full_worker_leaves_steps_in_redis_where_their_delay_shows(deployment, new_bot, staff):
+    busy, waiting, may_answer = new_bot(provider="none"), new_bot(provider="none"), Event()
+    deployment.stop("worker", signal.SIGTERM)
+    deployment.stop("beat", signal.SIGTERM)  # Its sweep would send the step a second time.
+    deployment.start("worker", "--slots=1")
+    first = busy.start(lambda _: may_answer.wait(120) and say("At last."))
+    until(lambda: busy.script.requests, "the slot to be taken")
+    second = waiting.start(say("Next."))
+    until(lambda: scrape(staff)["queue_delay_seconds"] > 2, "the delay to show")
+    may_answer.set()
+    assert busy.finish(first)["stop_reason"] == waiting.finish(second)["stop_reason"] == "finished"
+    deployment.start("beat")
+    deployment.crash("worker")
 
 
 def test_a_backup_of_a_running_server_makes_another_that_carries_on(deployment, api, bot, model):

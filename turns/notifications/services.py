@@ -29,7 +29,7 @@ def fault_in(url: str) -> str:
     if len(url) > URL_CHARS or not url.isprintable() or " " in url:
         return f"A URL has at most {URL_CHARS:,} characters, and no spaces."
     if _is_hosted(url):
-        if not PLAIN_QUERY.fullmatch(url.partition("?")[2]):
+        if not PLAIN_QUERY.fullmatch(_for_apprise(url).partition("?")[2]):
             return f"The only options that it can have are {', '.join(OPTIONS)}."
         return "" if _service(url) else "It is not in the form that this service needs."
     if not url.lower().startswith(("http://", "https://")):
@@ -71,10 +71,22 @@ def _is_hosted(url: str) -> bool:
     return url.lower().startswith((*OWN_ADDRESSES, *(f"{scheme}://" for scheme in SCHEMES)))
 
 
+def _for_apprise(url: str) -> str:
+    """Discord's own URLs say `thread_id` for what Apprise calls `thread`."""
+    is_discord = url.lower().removeprefix("https://").startswith("discord")
+    return re.sub(r"(?<=[?&])thread_id=", "thread=", url) if is_discord else url
+
+
 def _service(url: str) -> Any:
     import apprise  # It is slow to import, and most servers never need it.
 
-    return apprise.Apprise([url], asset=apprise.AppriseAsset(app_id="Botsite", async_mode=False))
+    asset = apprise.AppriseAsset(app_id="Botsite", async_mode=False)
+    services = apprise.Apprise([_for_apprise(url)], asset=asset)
+    for service in services:
+        # For a Discord thread Apprise would switch to Markdown, whose escapes break the link.
+        if service.service_name == "Discord":
+            service.notify_format = apprise.NotifyFormat.TEXT
+    return services
 
 
 def _send_hosted(url: str, notification: Notification) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from botsite.operations.keys import require_readable_to_start
 from guests import lifecycle
 from guests.errors import GuestError
 from guests.host.service import Service
@@ -31,6 +32,7 @@ class Command(BaseCommand):
             raise CommandError(str(error)) from error
 
     def serve(self) -> None:
+        require_readable_to_start()
         stopping = threading.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             # In a thread: the handler may interrupt a wait that holds the event's lock.

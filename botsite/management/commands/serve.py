@@ -6,6 +6,7 @@ from django.conf import settings
 from django.core.management.base import BaseCommand
 
 from botsite.management.addresses import add_address_arguments, url_of
+from botsite.operations.keys import require_readable_to_start
 from turns.base.links import remember_served
 
 
@@ -17,6 +18,7 @@ class Command(BaseCommand):
         add_address_arguments(parser)
 
     def handle(self, *_: Any, host: str, port: int, **__: Any) -> None:
+        require_readable_to_start()
         settings.ALLOWED_HOSTS.append(host)
         remember_served(url_of(host, port))
         uvicorn.run(

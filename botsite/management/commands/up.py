@@ -16,7 +16,9 @@ import botsite
 from botsite.console.links import sign_in_link
 from botsite.first_run import local_owner
 from botsite.management.addresses import add_address_arguments, url_of
+from botsite.operations.keys import require_readable_to_start
 from botsite.supervisor import Child, Supervisor
+from policy.plumbing.full_disk import is_disk_full
 from turns.actions.bots import create_tour
 from turns.base.links import public_url, remember_served
 
@@ -53,9 +55,12 @@ class Command(BaseCommand):
 
 def _prepare() -> str:
     """Bring the database up to date, and return what to say once the server answers."""
+    require_readable_to_start()
     try:
         call_command("migrate", interactive=False, verbosity=0)
     except OperationalError as error:
+        if is_disk_full(error):
+            raise
         raise CommandError(f"The database cannot be used. Check DATABASE_URL. {error}") from None
     owner = local_owner()
     program = "botsite" if shutil.which("botsite") else _short(Path(sys.prefix, "bin", "botsite"))

@@ -28,10 +28,11 @@ class Command(BaseCommand):
         warnings.filterwarnings("ignore", category=SecurityWarning)
         # All that is loaded by now lives for good, and full collections need not walk it.
         signals.worker_ready.connect(lambda **_: gc.freeze(), weak=False)
+        app.conf.worker_pool = "botsite.pool:Pool"
         app.start(
             [
-                *("--quiet", "worker", "--pool=threads", f"--concurrency={slots}"),
-                # No worker needs to know of another, and none should hoard steps.
+                *("--quiet", "worker", f"--concurrency={slots}"),
+                # No worker needs to know of another.
                 *("--without-gossip", "--without-mingle", "--without-heartbeat"),
                 *("--prefetch-multiplier=1", f"--hostname={uuid.uuid4().hex[:8]}@%h"),
             ]
