@@ -102,6 +102,7 @@ def recreate(guest: Guest) -> None:
     """
     if guest.provider == Provider.SANDBOX:
         _discard_disk(guest)
+        guest.change_sets.all().expire()
         _row(guest).become(
             State.STARTING,
             wanted=State.RUNNING,

@@ -148,6 +148,7 @@ class Guest(models.Model):
     )
     out_of_memory_at = models.DateTimeField(null=True, blank=True)
     software = models.JSONField(default=list, blank=True, editable=False)
+    wants_snapshot = models.BooleanField(default=False, help_text="A turn may need one soon.")
     used_at = models.DateTimeField(default=timezone.now)
 
     controller = models.CharField(max_length=5, choices=Controller, default=Controller.BOT)
@@ -207,6 +208,87 @@ class DiscardedDisk(models.Model):
 
     def __str__(self) -> str:
         return str(self.disk)
+
+
+class Step(models.TextChoices):
+    """Where a change set stands. Those that end in -ing are orders for the guest's host."""
+
+    OPENING = "opening"
+    OPEN = "open"
+    CLOSING = "closing"
+    CLOSED = "closed"
+    FAILED = "failed"
+    EXPIRED = "expired"
+    # Only for an undo. Once it is restoring, it is finished whatever crashes.
+    UNDOING = "undoing"
+    RESTORING = "restoring"
+    DOUBTED = "doubted", "Refused unless forced"
+    REFUSED = "refused"
+
+
+class ChangeSetQuerySet(models.QuerySet["ChangeSet"]):
+    def for_the_host(self) -> "ChangeSetQuerySet":
+        return self.filter(step__in=[Step.OPENING, Step.CLOSING, Step.UNDOING, Step.RESTORING])
+
+    def note_overlap(self, what: str) -> None:
+        unfinished = self.filter(step__in=[Step.OPENING, Step.OPEN, Step.CLOSING])
+        unfinished.filter(overlap="").update(overlap=what)
+
+    def expire(self) -> None:
+        FileChange.objects.filter(change_set__in=self).delete()
+        self.update(step=Step.EXPIRED)
+
+
+class ChangeSet(models.Model):
+    """What changed in a sandbox's home between two snapshots. Its id is that of its turn."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    guest = models.ForeignKey(Guest, models.CASCADE, "change_sets")
+    step = models.CharField(max_length=10, choices=Step, default=Step.OPENING, db_index=True)
+    error = models.TextField(blank=True)
+    began_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    overlap = models.TextField(blank=True, help_text="Work outside any turn, while it was open.")
+    control_changes = models.PositiveIntegerField(default=0, help_text="The guest's, at the start.")
+
+    undoes = models.ForeignKey("self", models.CASCADE, "undos", null=True)
+    force = models.BooleanField(default=False)
+    conflicts = models.JSONField(default=list)
+
+    objects = ChangeSetQuerySet.as_manager()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(
+                fields=["undoes"],
+                condition=models.Q(step__in=["undoing", "restoring"]),
+                name="one_undo_at_a_time",
+            ),
+        )
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class FileChange(models.Model):
+    class Change(models.TextChoices):
+        ADDED = "added"
+        CHANGED = "changed"
+        REMOVED = "removed"
+
+    change_set = models.ForeignKey(ChangeSet, models.CASCADE, "files", db_index=False)
+    path = models.TextField(help_text="From the home.")
+    change = models.CharField(max_length=7, choices=Change)
+    note = models.TextField(blank=True)
+    # A file may hold a password.
+    diff = EncryptedTextField(blank=True)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        indexes = (models.Index(fields=["change_set", "created_at"]),)
+
+    def __str__(self) -> str:
+        return self.path
 
 
 class BlockedHostQuerySet(models.QuerySet["BlockedHost"]):

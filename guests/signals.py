@@ -14,6 +14,12 @@ naming_host = Signal()
 # guest_id, detail: it was restarted for its use of memory or disk.
 limit_passed = Signal()
 
+# change_set: a snapshot or an undo failed, and its `error` says why.
+snapshot_failed = Signal()
+
+# change_set: this undo has put the files back. Sent inside the transaction that closes it.
+undone = Signal()
+
 # guest_id, state
 state_changed = Signal()
 

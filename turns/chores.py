@@ -10,7 +10,7 @@ from guests import lifecycle
 from guests.desktop import control
 from turns import housekeeping
 from turns.context import artifacts
-from turns.engine import computer, recovery
+from turns.engine import computer, recovery, snapshots
 from turns.models import Turn
 from turns.notifications import delivery
 from turns.routines import runs
@@ -26,6 +26,7 @@ def recover_turns() -> None:
 @shared_task
 def stop_abandoned_commands() -> None:
     computer.stop_abandoned_commands()
+    snapshots.close_ended_turns()
 
 
 @shared_task

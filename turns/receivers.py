@@ -9,7 +9,16 @@ from django.dispatch import receiver
 
 from guests import allow_list, lifecycle
 from guests.bound_secrets import BoundSecret
-from guests.signals import egress_blocked, limit_passed, listing_secrets, naming_host
+from guests.models import ChangeSet
+from guests.signals import (
+    egress_blocked,
+    limit_passed,
+    listing_secrets,
+    naming_host,
+    snapshot_failed,
+    undone,
+)
+from turns.actions import undo
 from turns.actions.bots import stop_bots_of
 from turns.events.log import note_activity
 from turns.events.outbox import alert
@@ -35,6 +44,16 @@ def destroy_guest(instance: Bot, **_: Any) -> None:
 def report_limit(guest_id: UUID, detail: str, **_: Any) -> None:
     if bot := Bot.objects.filter(guest_id=guest_id).first():
         note_activity(bot, "limit_passed", detail)
+
+
+@receiver(undone)
+def record_undo(change_set: ChangeSet, **_: Any) -> None:
+    undo.record_undo(change_set)
+
+
+@receiver(snapshot_failed)
+def report_failed_snapshot(change_set: ChangeSet, **_: Any) -> None:
+    undo.report_failure(change_set)
 
 
 @receiver(naming_host)

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.downloads import download
-from guests import files, lifecycle
+from guests import change_sets, files, lifecycle
 from guests.errors import NO_COMPUTER
 from guests.models import Guest
 from turns.actions.attachments import MAX_BYTES
@@ -128,6 +128,7 @@ class Files(View):
     def put(self, request: Request, bot_id: UUID) -> Response:
         guest, where = self.wake_for_path(FilePathSerializer)
         replace = request.headers.get(ONLY_NEW.name) != "*"
+        change_sets.before_other_work(guest, f"{where} was uploaded meanwhile.")
         # Not `request.stream`, which is None for a body that came in chunks.
         files.write(guest, where, cast(IO[bytes], request), replace=replace)
         return Response(EntrySerializer(files.stat(guest, where)).data)

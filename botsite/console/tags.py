@@ -14,6 +14,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from botsite.console import markup, skills
+from botsite.console.changes import summary_of
 from botsite.console.diffs import Line
 from turns.models import Attachment, Bot, Row, StopReason
 
@@ -33,6 +34,7 @@ register = template.Library()
 register.filter(markup.markdown)
 register.filter(markup.revealed)
 register.inclusion_tag("console/parts/skill_proposal.html")(skills.skill_proposal)
+register.inclusion_tag("console/parts/changed.html", name="changed_files")(summary_of)
 
 
 @register.simple_tag

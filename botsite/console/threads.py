@@ -133,6 +133,7 @@ def _work(rows: list[Shown], **place: Any) -> dict[str, Any]:
     latest = settled.select_related("call").order_by("-settled_at")[:SETTLED_APPROVALS]
     return {
         "turns": unfinished,
+        "last_turn": recent[0] if recent else None,
         "settled": [Card(approval) for approval in latest][::-1],
         "failures": _failures(recent),
     }

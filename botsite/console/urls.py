@@ -1,7 +1,17 @@
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 
-from botsite.console import account, bot_settings, bots, cards, computer, sign_in, threads, usage
+from botsite.console import (
+    account,
+    bot_settings,
+    bots,
+    cards,
+    changes,
+    computer,
+    sign_in,
+    threads,
+    usage,
+)
 from botsite.console.security import limit_attempts
 
 login = LoginView.as_view(template_name="console/login.html")
@@ -23,6 +33,9 @@ urlpatterns = [
     path("bots/<uuid:bot_id>/settings/<slug:name>/", bot_settings.section, name="settings"),
     path("schedule/", bot_settings.schedule, name="schedule"),
     path("turns/<uuid:turn_id>/steps/", computer.steps, name="steps"),
+    path("turns/<uuid:turn_id>/changes/", changes.changes, name="changes"),
+    path("turns/<uuid:turn_id>/changed/", changes.summary, name="changed"),
+    path("turns/<uuid:turn_id>/undo/", changes.undo, name="undo"),
     path("approvals/<uuid:approval_id>/comparison/", cards.comparison, name="comparison"),
     path("approvals/<uuid:approval_id>/element/", cards.element, name="element"),
     path("channels/new/", bots.channel_form, name="new-channel"),

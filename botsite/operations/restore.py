@@ -28,7 +28,7 @@ from botsite.operations.backup import FILES, HOMES, MANIFEST, Manifest
 from botsite.operations.errors import Refused
 from botsite.settings.home import SECRET_KEY_FILE
 from guests.host.disk import Disk
-from guests.models import Controller, Guest, GuestHost, State
+from guests.models import ChangeSet, Controller, Guest, GuestHost, State
 from policy.plumbing import encryption
 from turns.engine.ending import end_turn
 from turns.models import Arrival, Cause, Notification, Routine, StopReason, Turn
@@ -167,6 +167,7 @@ def _bring_to_rest() -> None:
     while turn := moving.order_by("-created_at").first():
         end_turn(turn, StopReason.ERROR, INTERRUPTED)
     Notification.objects.all().delete()
+    ChangeSet.objects.all().expire()  # A backup holds no snapshots.
     GuestHost.objects.update(seen_at=None)
     Guest.objects.update(controller=Controller.BOT)
     Guest.objects.filter(wanted=State.RUNNING).become(State.HIBERNATED, wanted=State.HIBERNATED)

@@ -8,7 +8,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from uuid import UUID
@@ -47,6 +47,11 @@ class Disk:
             self._unpack()
         self._make_folders()
 
+    def prepare_if_archived(self) -> None:
+        """Unlike `prepare`, this changes no rights in a home that a running guest may have set."""
+        if self.archive.exists() or not self.home.exists():
+            self.prepare()
+
     def pack(self) -> None:
         if not self.archive.exists():
             self._make_folders()
@@ -71,25 +76,48 @@ class Disk:
 
     def used_bytes(self) -> int:
         with os.fdopen(os.memfd_create("blocks"), "w+b") as blocks:
-            self.run_inside(["sh", "-c", COUNT_BLOCKS], stdout=blocks)
+            self._run_inside(["sh", "-c", COUNT_BLOCKS], stdout=blocks)
             blocks.seek(0)
             return int(blocks.read()) * 512
 
     def strip_records(self) -> None:
         """Leave of the commands' records only the marks that keep each from running again."""
-        self.run_inside(["sh", "-c", STRIP_RECORDS])
+        self._run_inside(["sh", "-c", STRIP_RECORDS])
 
     def remove(self) -> None:
         _remove(self.folder)
 
-    def inside(self, program: list[str]) -> list[str]:
+    def _inside(self, program: list[str]) -> list[str]:
         """The command that runs a program in the home, where it sees only what the guest does."""
         # Root of its own namespace, so that a file whose owner may not read it is read too.
         powers = ["--cap-add", "CAP_DAC_OVERRIDE"]
         return [*confined(self.folder, uid=0), *powers, "env", "-C", SANDBOX_HOME, *program]
 
-    def run_inside(self, program: list[str], **streams: IO[bytes]) -> None:
-        _run(self.inside(program), **streams)
+    def _run_inside(self, program: list[str], **streams: IO[bytes]) -> None:
+        _run(self._inside(program), **streams)
+
+    @contextmanager
+    def reading(self, program: list[str], given: bytes = b"") -> Iterator[IO[bytes]]:
+        """Run a program inside, with `given` as its input, and read its output as it comes."""
+        with os.fdopen(os.memfd_create("input"), "w+b") as source:
+            source.write(given)
+            source.seek(0)
+            with _running(self._inside(program), source, subprocess.PIPE) as process:
+                assert process.stdout
+                yield process.stdout
+                process.stdout.read()
+
+    @contextmanager
+    def writing(self, program: list[str]) -> Iterator[IO[bytes]]:
+        """Run a program inside, and write its input."""
+        with _running(self._inside(program), subprocess.PIPE, subprocess.DEVNULL) as process:
+            assert process.stdin
+            # If it has given up, its own complaint says more.
+            with suppress(BrokenPipeError), process.stdin:
+                yield process.stdin
+
+    def sync(self) -> None:
+        _run(["sync", "--file-system", str(self.folder)])
 
     @contextmanager
     def _new_archive(self) -> Iterator[IO[bytes]]:
@@ -109,7 +137,7 @@ class Disk:
         self._make_folders()
         with self.archive.open("rb") as archive:
             self._tar("--extract", "--same-permissions", "--no-same-owner", stdin=archive)
-        _run(["sync", "--file-system", str(self.folder)])
+        self.sync()
         self.archive.unlink()
 
     def _make_folders(self) -> None:
@@ -125,7 +153,7 @@ class Disk:
     def _tar(self, *arguments: str, **streams: IO[bytes]) -> None:
         tar = ["tar", "--gzip", "--file=-", f"--directory={SANDBOX_HOME}", *arguments]
         # From tar, unlike from bubblewrap, 1 only means that a file changed meanwhile.
-        self.run_inside(["sh", "-c", '"$@" || [ $? = 1 ]', "sh", *tar], **streams)
+        self._run_inside(["sh", "-c", '"$@" || [ $? = 1 ]', "sh", *tar], **streams)
 
 
 def _remove(folder: Path) -> None:
@@ -137,14 +165,25 @@ def _remove(folder: Path) -> None:
 def _run(
     command: list[str], stdin: IO[bytes] | None = None, stdout: IO[bytes] | None = None
 ) -> None:
-    done = subprocess.run(
-        command,
-        stdin=stdin or subprocess.DEVNULL,
-        stdout=stdout or subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        env=LAUNCHER_ENV,
-        cwd="/",
-    )
-    if done.returncode:
-        complaint = done.stderr[-300:].decode(errors="replace").strip()
-        raise GuestError(f"The computer's files could not be put in order: {complaint}")
+    with _running(command, stdin or subprocess.DEVNULL, stdout or subprocess.DEVNULL):
+        pass
+
+
+@contextmanager
+def _running(
+    command: list[str], stdin: IO[bytes] | int, stdout: IO[bytes] | int
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Leaving waits for the command and raises if it failed. An exception kills it."""
+    with os.fdopen(os.memfd_create("complaints"), "w+b") as complaints:
+        with subprocess.Popen(
+            command, stdin=stdin, stdout=stdout, stderr=complaints, env=LAUNCHER_ENV, cwd="/"
+        ) as process:
+            try:
+                yield process
+            except BaseException:
+                process.kill()
+                raise
+        if process.returncode:
+            complaints.seek(max(0, complaints.seek(0, os.SEEK_END) - 300))
+            complaint = complaints.read().decode(errors="replace").strip()
+            raise GuestError(f"The computer's files could not be put in order: {complaint}")

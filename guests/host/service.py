@@ -1,6 +1,6 @@
 """A guest host's main loop.
 
-It polls its rows instead of listening to Redis. That costs three small queries a tick, and no order
+It polls its rows instead of listening to Redis. That costs four small queries a tick, and no order
 can be lost.
 """
 
@@ -25,7 +25,7 @@ from guests.errors import GuestError
 from guests.host import relay
 from guests.host.sandbox import STOP_SECONDS
 from guests.host.warden import RETRY_SECONDS, Warden
-from guests.models import DiscardedDisk, Guest, GuestHost, Provider, State
+from guests.models import ChangeSet, DiscardedDisk, Guest, GuestHost, Provider, State
 from policy.plumbing.waiting import release_connection
 
 logger = logging.getLogger(__name__)
@@ -133,6 +133,9 @@ class Service:
                 due.add(disk)
         due.update(self.wardens.keys() - settled, sorted(to_archive)[:1])
         due.update(DiscardedDisk.objects.filter(host=self.name).values_list("disk", flat=True))
+        ordered = ChangeSet.objects.for_the_host().values("guest")
+        waiting = self.guests.filter(Q(wants_snapshot=True) | Q(pk__in=ordered))
+        due.update(waiting.values_list("disk", flat=True))
         for disk in due:
             if disk in self.wardens:
                 self.wardens[disk].nudge()

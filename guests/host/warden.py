@@ -13,6 +13,7 @@ from guests.host import skills
 from guests.host.disk import Disk
 from guests.host.limits import Limits
 from guests.host.sandbox import Sandbox
+from guests.host.snapshots.orders import Orders
 from guests.models import DiscardedDisk, Guest, Provider, State
 from policy.plumbing.waiting import pause, release_connection
 
@@ -35,6 +36,7 @@ class Warden(threading.Thread):
         self.row = Guest.objects.filter(disk=disk, host=host_name, provider=Provider.SANDBOX)
         self.sandbox: Sandbox | None = None
         self.limits: Limits | None = None
+        self.snapshots = Orders(disk, self._mapped_inodes, self._stop_for_undo)
         self._nudged = threading.Event()
         self._is_closing = False
 
@@ -71,14 +73,18 @@ class Warden(threading.Thread):
         self._end_sandbox()
 
     def _obey(self) -> None:
-        guest = self.row.first()
-        if guest and guest.wanted == State.RUNNING:
+        if (guest := self.row.first()) is None:
+            self._end_sandbox()
+            self._remove_if_discarded()
+            return
+        self.snapshots.finish_undo()
+        if guest.wanted == State.RUNNING:
             self._run(guest)
+            self.snapshots.carry_out()  # If an undo stops the guest, the next order starts it.
             return
         self._end_sandbox()
-        if guest is None:
-            self._remove_if_discarded()
-        elif guest.wanted == State.ARCHIVED:
+        self.snapshots.carry_out()
+        if guest.wanted == State.ARCHIVED:
             self._archive()
         else:
             self._report(guest.wanted)
@@ -108,6 +114,13 @@ class Warden(threading.Thread):
         if self.sandbox:
             self.sandbox.stop()
             self.sandbox = self.limits = None
+
+    def _mapped_inodes(self) -> set[int]:
+        return self.sandbox.census.mapped_for_writing() if self.sandbox else set()
+
+    def _stop_for_undo(self) -> None:
+        self.row.filter(wanted=State.RUNNING, state=State.RUNNING).become(State.STARTING)
+        self._end_sandbox()
 
     def _archive(self) -> None:
         try:

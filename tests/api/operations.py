@@ -73,6 +73,7 @@ def bodies(world):
         "/skills/{id}/acknowledge/": {"content": world.skill.content},
         "/skills/import/": {"files": {"SKILL.md": b64encode(skill_named("new").encode()).decode()}},
         "/skills/{id}/run/": {"bot": bot},
+        "/turns/{id}/undo/": {"force": True},
         "/ssh-hosts/": {"name": "New", **MACHINE},
     }
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from django.db.models import Q
 from django.utils import timezone
 
+from guests import change_sets
 from guests.errors import WakeFailed
 from guests.models import State
 from turns.calls import registry
@@ -54,6 +55,8 @@ def _read(lease: Lease, context: Context) -> list[Item]:
     turn, guest = lease.turn, lease.turn.bot.guest
     arrivals = _waiting_for(turn)
     remarks = computer.deliver_attachments(lease) if guest.has_computer else []
+    if not turn.is_opened:
+        change_sets.prepare(guest)
     if guest.has_computer and context.boot not in (0, guest.boot):
         remarks.append(RESTARTED)
     tools = None if turn.is_opened else registry.offered(turn)

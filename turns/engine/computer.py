@@ -6,13 +6,13 @@ from typing import Any
 
 from django.utils import timezone
 
-from guests import egress, files, jobs, lifecycle
+from guests import change_sets, egress, files, jobs, lifecycle
 from guests.errors import GuestError, WakeFailed
 from guests.models import Guest
 from policy.decide import Verdict
 from turns.base.errors import CallFailed
 from turns.calls.tool import LiveCall, Needs, Result, Tool
-from turns.engine import tasks, transitions
+from turns.engine import snapshots, tasks, transitions
 from turns.engine.lease import Lease
 from turns.events.lock import owner_lock
 from turns.events.log import note_activity
@@ -87,6 +87,8 @@ def deliver_attachments(lease: Lease) -> list[str]:
         try:
             if lease.turn.wake_failed:
                 raise GuestError("The computer could not be woken.")
+            what = f"{attachment.path} was attached meanwhile."
+            change_sets.before_other_work(bot.guest, what, lease.check_or_drain)
             with attachment.file.open("rb") as source:
                 files.write(bot.guest, attachment.path, source, check=lease.check_or_drain)
         except (GuestError, FileNotFoundError) as error:
@@ -118,6 +120,7 @@ def stop_abandoned_commands(bot: Bot | None = None) -> None:
             if (call.started_at or call.created_at) > timezone.now() - STOP_PATIENCE:
                 continue
         call.change(abandoned=False)
+        snapshots.close_ended_turns()
 
 
 def _report_unstopped(call: Call, error: GuestError) -> None:

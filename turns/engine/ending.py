@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 from turns.calls.results import OUTCOME_UNKNOWN, Outcome
 from turns.calls.tool import Result, failure
 from turns.context import transcript
-from turns.engine import code_agent, queueing, requests, tasks, transitions
+from turns.engine import code_agent, queueing, requests, snapshots, tasks, transitions
 from turns.engine.lease import Lease
 from turns.events import outbox
 from turns.events.lock import owner_lock
@@ -49,6 +49,7 @@ def end_turn(
             requests.withdraw_all(turn)
             _close_calls(turn)
             _cancel_children(turn, by)
+        snapshots.after_turn(turn)
         # The last reply can cross a cap's warning line, and no call may follow it for hours.
         caps.warn_if_near(bot.owner_id, turn)
         if turn.parent_id:

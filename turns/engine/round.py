@@ -24,7 +24,7 @@ from turns.calls.results import OUTCOME_UNKNOWN, Outcome
 from turns.calls.tool import LiveCall, Needs, Recovery, Result, Tool, Wait, failure
 from turns.context import transcript
 from turns.context.transcript import Item, Kind
-from turns.engine import arrivals, code_agent, computer, planner, transitions, warm
+from turns.engine import arrivals, code_agent, computer, planner, snapshots, transitions, warm
 from turns.engine.ending import end_turn, stop
 from turns.engine.judging import judge
 from turns.engine.lease import Fenced, Lease, SafeguardsChanged
@@ -190,6 +190,7 @@ def _judge_and_start(
             elif tool.after_crash == Recovery.ATOMIC:
                 _commit(lease, live, lambda: tool.run(live, arguments), judgement)
             else:
+                snapshots.before_call(lease.turn, tool.name, lease.check_or_drain)
                 transitions.start_call(lease, call, judgement, tool.doing(arguments))
                 fault_point("started", lease.turn)
                 return True

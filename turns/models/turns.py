@@ -20,6 +20,7 @@ class Cause(models.TextChoices):
     TASK = "task"
     TASK_COMPLETED = "task_completed"
     TASK_FAILED = "task_failed"
+    UNDO = "undo"
 
 
 class StopReason(models.TextChoices):
@@ -119,6 +120,9 @@ class Turn(Record):
     wake_failed = models.BooleanField(default=False)
 
     objects = TurnQuerySet.as_manager()
+
+    # Only in memory. It spares a worker the query for each later call.
+    has_snapshot = False
 
     CHANGING_FIELDS = "state", "doing", "stop_reason", "detail"
 

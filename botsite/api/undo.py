@@ -1,0 +1,58 @@
+from typing import Any
+from uuid import UUID
+
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from botsite.api.base import View
+from botsite.api.turns import TurnView
+from guests.models import FileChange, Step
+from turns.actions.undo import Doubted, changes_of, undo_turn
+from turns.models import Turn
+
+
+class FileChangeSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = FileChange
+        fields = "path", "change"
+
+
+class Changes(View, generics.ListAPIView):
+    """What a turn that has ended changed in its sandbox's home."""
+
+    model = FileChange
+    serializer_class = FileChangeSerializer
+
+    def visible(self) -> Any:
+        turn = get_object_or_404(Turn.objects.owned_by(self.user), pk=self.kwargs["pk"])
+        return FileChange.objects.filter(change_set=changes_of(turn)).defer("diff")
+
+
+class UndoSerializer(serializers.Serializer):
+    force = serializers.BooleanField(default=False)
+
+
+class UndoneSerializer(serializers.Serializer):
+    turn = serializers.UUIDField(help_text="The undo, which is a turn that can be undone too.")
+
+
+class Undo(TurnView):
+    """Put back the files that a turn changed. 202 means that the host is still at it."""
+
+    @extend_schema(request=UndoSerializer, responses={200: UndoneSerializer, 202: UndoneSerializer})
+    def post(self, request: Request, pk: UUID) -> Response:
+        try:
+            undo = undo_turn(self.get_object(), **self.body(UndoSerializer))
+        except Doubted as doubt:
+            return Response({"detail": str(doubt), "paths": doubt.undo.conflicts}, status=409)
+        return Response({"turn": undo.pk}, status=202 if undo.step == Step.RESTORING else 200)
+
+
+urlpatterns = [
+    path("turns/<uuid:pk>/changes/", Changes.as_view()),
+    path("turns/<uuid:pk>/undo/", Undo.as_view()),
+]

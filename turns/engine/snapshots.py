@@ -1,0 +1,44 @@
+"""When a turn has its sandbox's home snapshotted, so that it can be undone."""
+
+from django.db.models import Q
+
+from guests import change_sets
+from guests.models import ChangeSet, Provider, Step
+from policy.plumbing.waiting import Check
+from turns.calls.tool import BUILT_IN, Needs
+from turns.models import Call, Turn
+
+# The code agent itself changes nothing. Its commands are calls of their own.
+UNCHANGING_TOOLS = "read", "screenshot", "code_agent"
+
+
+def changing_tools() -> list[str]:
+    on_computer = (name for name, tool in BUILT_IN.items() if tool.needs != Needs.NOTHING)
+    return [name for name in on_computer if name not in UNCHANGING_TOOLS]
+
+
+def before_call(turn: Turn, tool: str, check: Check) -> None:
+    """Wait for the turn's first snapshot, if this call may change a sandbox's home."""
+    guest = turn.bot.guest
+    if guest.provider == Provider.SANDBOX and not turn.has_snapshot and tool in changing_tools():
+        name = turn.pk if turn.role.shown else turn.parent_id
+        assert name
+        change_sets.begin(guest, name, check)
+        turn.has_snapshot = True
+
+
+def after_turn(turn: Turn) -> None:
+    """Order the last snapshot of a turn that has ended, unless a command of its still runs."""
+    if turn.bot.guest.provider == Provider.SANDBOX and not _has_running_command(turn):
+        change_sets.end(turn.pk)
+
+
+def close_ended_turns() -> None:
+    """Order the snapshots that waited for a command to stop, or that a cancel overtook."""
+    still_open = ChangeSet.objects.filter(step=Step.OPEN).values("pk")
+    for turn in Turn.objects.filter(pk__in=still_open, state=Turn.State.DONE):
+        after_turn(turn)
+
+
+def _has_running_command(turn: Turn) -> bool:
+    return turn.shown_calls().filter(Q(abandoned=True) | Q(state=Call.State.STARTED)).exists()
