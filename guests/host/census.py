@@ -148,7 +148,7 @@ class Unexplained:
 
     def charge(self, machine_bytes: int, measured_bytes: int, is_partial: bool) -> int:
         self._ledger[self._guest] = measured_bytes
-        unexplained = machine_bytes - sum(self._ledger.copy().values())
+        unexplained = machine_bytes - sum(dict(self._ledger).values())
         if self._baseline is None or not is_partial:
             self._baseline = unexplained
         return max(0, unexplained - self._baseline)

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections import Counter
 
 from django.conf import settings
 
@@ -17,7 +18,8 @@ MEASURE_SECONDS = 300
 SLACK_MB = 50
 MB = 2**20
 
-_disk_bytes: dict[object, int] = {}
+# What each guest's files, and each store of snapshots, are known to take of this host's disk.
+known_bytes: Counter[object] = Counter()
 
 
 class Quota:
@@ -27,7 +29,7 @@ class Quota:
         self.excess_mb, self.sent_mb = guest.excess_mb, guest.sent_mb
         self.used_mb = guest.used_mb
         self._disk, self._census = Disk(guest.disk), census
-        self._unexplained = Unexplained(_disk_bytes, guest.disk)
+        self._unexplained = Unexplained(known_bytes, guest.disk)
         self._filled_mb = self._room_mb = 0
         self._measured_at = self._rested_at = -math.inf
 

@@ -95,7 +95,8 @@ class Warden(threading.Thread):
             ordered = self.row.filter(wanted=State.RUNNING).exclude(state=State.ERROR)
             if not ordered.become(State.STARTING, boot=F("boot") + 1, relay=self.relay):
                 return
-            guest.refresh_from_db()  # The last boot's limits have written what they found.
+            # The last boot's limits may have written these since the row was read.
+            guest.refresh_from_db(fields=["used_mb", "excess_mb", "may_only_delete"])
             release_connection()
             try:
                 with _starts:

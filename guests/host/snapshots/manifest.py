@@ -1,17 +1,21 @@
 """What is in a home at one moment, and how two such lists differ."""
 
 import os
-from collections.abc import Iterable, Iterator
+import posixpath
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from guests.errors import GuestError
+from guests.errors import GuestError, TooLarge
 from guests.host.disk import Disk
 
 FILE, FOLDER, LINK, PIPE = "f", "d", "l", "p"
 # Caches, the browser's profile, the desktop's own settings, and the skills that the server mounts.
 SKIPPED_PATHS = ".cache", ".npm", ".config/browser", ".pki", ".config/glib-2.0", ".dbus", ".skills"
 SKIPPED_NAMES = "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"
-MAX_LISTING_BYTES = 128 * 2**20
+# Undo removes an added folder whole, and this one holds the browser's profile.
+UNLISTED_FOLDER = ".config"
+# About half a million files.
+MAX_LISTING_BYTES = 64 * 2**20
 LISTING_ATTEMPTS = 3
 
 _SKIPS = [
@@ -51,26 +55,28 @@ Changes = dict[str, tuple[Entry | None, Entry | None]]
 
 def list_home(disk: Disk) -> bytes:
     """Return find's output. It fails if a folder is moved under it, so it is tried again."""
-    attempts_left = LISTING_ATTEMPTS
-    while True:
+    for _ in range(LISTING_ATTEMPTS - 1):
         try:
-            with disk.reading(FIND) as output:
-                listing = output.read(MAX_LISTING_BYTES + 1)
-                if len(listing) > MAX_LISTING_BYTES:
-                    attempts_left = 0
-                    raise GuestError("The home has too many files to list.")
-            return listing
+            return _find(disk)
+        except TooLarge:
+            raise
         except GuestError:
-            if (attempts_left := attempts_left - 1) <= 0:
-                raise
+            continue
+    return _find(disk)
+
+
+def _find(disk: Disk) -> bytes:
+    with disk.reading(FIND) as output:
+        if len(listing := output.read(MAX_LISTING_BYTES + 1)) > MAX_LISTING_BYTES:
+            raise TooLarge("The home has too many files to list.")
+    return listing
 
 
 def parse(listing: bytes) -> Manifest:
     fields, manifest = os.fsdecode(listing).split("\0")[:-1], {}
     for line, target in zip(fields[::2], fields[1::2], strict=True):
         kind, mode, size, mtime, ctime, inode, path = line.split(" ", 6)
-        # Undo removes an added folder whole, and this one holds the browser's profile.
-        if kind in (FILE, FOLDER, LINK, PIPE) and (kind, path) != (FOLDER, ".config"):
+        if kind in (FILE, FOLDER, LINK, PIPE) and (kind, path) != (FOLDER, UNLISTED_FOLDER):
             manifest[path] = Entry(kind, int(mode, 8), int(size), mtime, ctime, int(inode), target)
     return manifest
 
@@ -93,18 +99,11 @@ def is_folder(entry: Entry | None) -> bool:
     return entry is not None and entry.kind == FOLDER
 
 
-def parents(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
-
-
 def all_parents(paths: Iterable[str]) -> set[str]:
     found: set[str] = set()
     for path in paths:
-        for parent in parents(path):
-            if parent in found:
-                break
-            found.add(parent)
+        while (path := posixpath.dirname(path)) and path not in found:
+            found.add(path)
     return found
 
 

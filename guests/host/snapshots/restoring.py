@@ -1,6 +1,7 @@
 """Puts a stopped guest's files back. rm and tar run confined, so no link leads out of it."""
 
 import os
+import posixpath
 import tarfile
 from dataclasses import dataclass
 from typing import IO
@@ -10,13 +11,13 @@ from guests.host.snapshots.manifest import (
     FOLDER,
     LINK,
     PIPE,
+    UNLISTED_FOLDER,
     Changes,
     Entry,
     Manifest,
     all_parents,
     is_folder,
     is_same,
-    parents,
 )
 from guests.host.snapshots.store import MAX_FILES_SYNCED_SINGLY, Store
 
@@ -51,18 +52,24 @@ def plan_undo(changes: Changes, now: Manifest) -> Plan:
     added = {path for path, old in due.items() if old is None}
     # An added folder stays if anything else has been put in it since.
     remove = added - all_parents(now.keys() - added)
-    # Only a folder can be written over, and only a folder can be written into.
+    # What is written over goes first, unless a folder replaces a folder.
     remove.update(
-        path for path in write if not (is_folder(write[path]) and is_folder(now.get(path)))
+        path
+        for path in write.keys() & (now.keys() | {UNLISTED_FOLDER})
+        if not (is_folder(write[path]) and is_folder(now.get(path)))
     )
+    # So does a file or a link that stands where a folder is needed.
     remove.update(path for path in all_parents(write) if path in now and not is_folder(now[path]))
-    removed = {path for path in now if path in remove or _is_below(path, remove)}
+    removed = set(remove)
+    for path in sorted(now):  # A folder sorts before what is in it.
+        if posixpath.dirname(path) in removed:
+            removed.add(path)
     conflicts = [
         path
         for path in removed | write.keys()
         if path not in changes or not is_same(changes[path][1], now.get(path))
     ]
-    topmost = [path for path in remove if not _is_below(path, remove)]
+    topmost = [path for path in remove if posixpath.dirname(path) not in removed]
     return Plan(sorted(topmost), write, sorted(conflicts), unkept)
 
 
@@ -82,10 +89,6 @@ def carry_out(plan: Plan, store: Store) -> None:
 def _run_on(program: list[str], paths: list[str], store: Store) -> None:
     with store.disk.writing(["xargs", "--null", "--no-run-if-empty", *program]) as names:
         names.writelines(b"./%b\0" % os.fsencode(path) for path in paths)
-
-
-def _is_below(path: str, folders: set[str]) -> bool:
-    return not folders.isdisjoint(parents(path))
 
 
 def _pack(entries: Manifest, store: Store, stream: IO[bytes]) -> None:

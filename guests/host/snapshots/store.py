@@ -24,7 +24,7 @@ from django.conf import settings
 
 from guests.host.census import MIN_FILE_BYTES
 from guests.host.disk import Disk
-from guests.host.quota import MB
+from guests.host.quota import MB, known_bytes
 from guests.host.snapshots.manifest import FILE, Changes, Entry, Manifest, compare, list_home, parse
 
 MAX_CHANGE_SETS = 20
@@ -123,9 +123,13 @@ class Store:
                 break
             needed = more
         for unneeded in {file.name for file in os.scandir(self._objects)} - needed.keys():
-            (self._objects / unneeded).unlink()
+            self._remove(self._objects / unneeded, (self._objects / unneeded).stat().st_size)
         self._needs_tidying = False
         return closed
+
+    def _remove(self, content: Path, size: int) -> None:
+        content.unlink()
+        known_bytes[self.folder] -= size
 
     def _file(self, name: UUID, kind: str) -> Path:
         return self.folder / f"{name}.{kind}"
@@ -149,6 +153,8 @@ class Store:
         for size, path in new:
             if (planned := planned + max(size, MIN_FILE_BYTES)) <= room:
                 chosen.add(path)
+        if not chosen:
+            return
         names = b"".join(b"./%b\0" % os.fsencode(path) for path in sorted(chosen))
         is_few = len(chosen) <= MAX_FILES_SYNCED_SINGLY
         with (
@@ -172,10 +178,11 @@ class Store:
         with draft.open("wb") as file:
             while chunk := source.read(MB):
                 digest.update(chunk)
-                file.write(chunk)
+                known_bytes[self.folder] += file.write(chunk)
             target = self._objects / digest.hexdigest()
             # A loss of power can leave a content that was never synced cut short.
             if target.exists() and target.stat().st_size == file.tell():
+                self._remove(draft, file.tell())
                 return target.name
             if sync:
                 _flush(file)

@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("turns", "0005_owners_made_earlier_changes"),
+        ("turns", "0006_skill_folders"),
     ]
 
     operations = [

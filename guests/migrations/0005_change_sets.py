@@ -8,7 +8,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("guests", "0003_guest_software"),
+        ("guests", "0004_guest_skills"),
     ]
 
     operations = [
