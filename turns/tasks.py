@@ -10,7 +10,8 @@ from django.conf import settings
 from turns.engine import watchdog
 from turns.engine.round import act, think
 from turns.engine.steps import run_step
-from turns.models import Turn
+from turns.llm.adapters import adapter_for
+from turns.models import ModelProvider, Turn
 
 SOFT_LIMIT_SECONDS = math.ceil(settings.TURN_SECONDS)
 
@@ -27,8 +28,9 @@ def act_step(turn_id: str, round: int) -> None:
 
 @signals.worker_init.connect
 def load_sdk(**_: Any) -> None:
-    """Import it now, and not in the first turn's time."""
-    import_module("turns.llm.client")
+    """Import these now, and not in the first turn's time."""
+    adapter_for(ModelProvider.Kind.ANTHROPIC)
+    import_module("genai_prices.data")
 
 
 @signals.worker_shutting_down.connect

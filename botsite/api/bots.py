@@ -13,6 +13,7 @@ from guests.models import Provider, SshHost
 from turns.actions.bots import create_bot, delete_bot, set_enabled, update_bot
 from turns.models import Bot, Connector, Skill
 from turns.models.base import trimmed
+from turns.models.bots import model_names
 
 
 class BotSerializer(serializers.ModelSerializer):
@@ -24,6 +25,9 @@ class BotSerializer(serializers.ModelSerializer):
         required=False,
         allow_null=True,
     )
+    fallback_models = ShortList(
+        child=serializers.CharField(max_length=100), validators=[model_names], required=False
+    )
     egress = ShortList(child=serializers.CharField(), source="guest.egress", required=False)
     hibernate_when_idle = serializers.BooleanField(
         source="guest.hibernate_when_idle", required=False
@@ -34,7 +38,8 @@ class BotSerializer(serializers.ModelSerializer):
     class Meta:
         model = Bot
         fields = (
-            *("id", "name", "mission", "provider", "ssh_host", "status", "model", "scripted"),
+            *("id", "name", "mission", "provider", "ssh_host", "status", "scripted"),
+            *("model", "fallback_models"),
             *("egress", "fetch_within_egress", "hibernate_when_idle", "daily_budget_usd"),
             *("skills", "connectors", "created_at"),
         )

@@ -14,7 +14,7 @@ from guests.grounding.controls import MAX_TARGET, Control, Controls, Grounding, 
 from guests.grounding.pictures import BadPicture, open_png
 from guests.grounding.service import ground
 from turns.llm.errors import ModelError, OverBudget
-from turns.llm.seeing import grounding_model
+from turns.llm.grounding import grounding_model
 
 
 @extend_schema_field({"type": "array", "items": Control.model_json_schema()})

@@ -21,7 +21,7 @@ class UsageSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Usage
-        fields = "day", "user", "bot", "bot_name", "model", *COUNTS, "cost_usd"
+        fields = "day", "user", "bot", "bot_name", "model", *COUNTS, "cost_usd", "estimated_calls"
 
     def get_bot(self, usage: Usage) -> UUID | None:
         return None if usage.bot_id == NO_BOT else usage.bot_id

@@ -17,6 +17,7 @@ from policy.catalog import TOOLS, Category
 from policy.decide import Tier
 from policy.rules import rules_for
 from turns.actions.memory import MAX_ENTRIES
+from turns.llm import providers
 from turns.models import Bot, Connector, Memory, Routine, Run, Skill, Usage
 from turns.models.accounts import validate_zone, zone_names
 from turns.routines.schedule import DEFAULT_CRON, in_words, upcoming, validate_cron
@@ -40,7 +41,12 @@ COMMON_SCHEDULES = {
 
 def general(bot: Bot) -> Context:
     today = Usage.objects.today().filter(owner_id=bot.owner_id, payer_id=bot.payer_id or bot.pk)
-    return {"default_model": settings.MODEL, **today.aggregate(spent=Sum("cost_usd", default=0))}
+    return {
+        "default_model": providers.current().default_model,
+        "fallback_lines": "\n".join(bot.fallback_models),
+        "default_fallbacks": ", ".join(settings.FALLBACK_MODELS),
+        **today.aggregate(spent=Sum("cost_usd", default=0)),
+    }
 
 
 def rules(bot: Bot) -> Context:

@@ -2,14 +2,13 @@
 
 import shutil
 import socket
-import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from importlib import import_module
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import Error, connection
@@ -19,9 +18,8 @@ from botsite.operations import broker, keys, readiness
 from botsite.operations.errors import Refused
 from guests import allow_list, diagnosis
 from guests.models import Guest, GuestHost
-from turns.base.text import to_json
-from turns.llm.errors import ModelError, Unavailable
-from turns.llm.replies import Reply
+from turns.actions.providers import check_model
+from turns.llm import providers
 from turns.models import Artifact
 
 # What each Debian package brings.
@@ -32,7 +30,6 @@ DESKTOP_PROGRAMS = {
     "chromium": "chromium",
 }
 CONNECT_SECONDS = 3
-MODEL_SECONDS = 30
 
 
 class Status(StrEnum):
@@ -89,25 +86,14 @@ def check_files() -> str:
 
 
 def check_model_key() -> str:
-    if not settings.MODEL_KEY:
+    if not providers.has_model():
         raise Refused("No key is set. Put ANTHROPIC_API_KEY=… in .env or in the environment.")
-    deadline = time.monotonic() + MODEL_SECONDS
-
-    def check() -> None:
-        if time.monotonic() > deadline:
-            raise Unavailable(f"The model did not answer within {MODEL_SECONDS} seconds.")
-
-    question = [{"role": "user", "content": "Say OK."}]
-    request = {"model": settings.MODEL, "max_tokens": 16, "messages": question, "stream": True}
+    name = providers.current().default_model
     try:
-        # The SDK takes a second to import, and no other check needs it.
-        stream = import_module("turns.llm.client").stream
-        stream(to_json(request).encode(), Reply(settings.MODEL), check)
-    except Unavailable as error:
-        raise Refused(f"{error} Check the network and ANTHROPIC_BASE_URL, or try later.") from None
-    except ModelError as error:
-        raise Refused(str(error)) from None
-    return f"ANTHROPIC_API_KEY works: {settings.MODEL} answers."
+        check_model(name)
+    except ValidationError as error:
+        raise Refused(" ".join(error.messages)) from None
+    return f"The key works: {name} answers."
 
 
 def check_sandbox() -> str:

@@ -50,7 +50,7 @@ def test_a_change_is_appended_and_so_keeps_the_prompt_cache(inline, rest, path):
     rest.ask("delete", f"{path}{entry['id']}/")
     inline.run()
     news = inline.script.requests[-1].news
-    assert "in place of the earlier list" in news and "metric" not in news
+    assert "Lisbon" in news and "metric" not in inline.script.requests[-1].text
 
 
 def test_a_duplicate_is_dropped_whatever_its_case_and_spacing(inline, rest, path):

@@ -13,8 +13,8 @@ from tests.harness.standin import Reply, call
 from turns.actions.bots import delete_bot, update_bot
 from turns.actions.spending import usage_csv
 from turns.actions.thread import send_message
-from turns.llm.metering import meter
-from turns.llm.replies import Reply as Metered
+from turns.llm import prices, providers
+from turns.llm.reply import Tokens
 from turns.models import Bot, Turn, Usage
 
 
@@ -75,19 +75,19 @@ def test_staff_cap_a_user_and_the_server(inline, another, admin, owner):
 
 
 def test_a_price_is_the_staffs_or_the_shipped_or_else_the_highest(owner, admin):
-    def cost(model, **tokens):
-        Usage.objects.all().delete()
-        reply = Metered(model)
-        reply.usage = {f"{kind}_tokens": millions * 10**6 for kind, millions in tokens.items()}
-        meter(reply, owner.pk, None)
-        return Usage.objects.get().cost_usd
+    def cost(model, served_by="", **millions):
+        tokens = Tokens(**{kind: int(count * 10**6) for kind, count in millions.items()})
+        return prices.cost_of(tokens, providers.current().model(model), served_by)
 
     assert cost("claude-sonnet-5-6", input=1, output=1) == 12
-    assert cost("claude-sonnet-5-6", cache_creation_input=1, cache_read_input=1) == Decimal("2.7")
-    assert cost("unheard-of", input=1, output=1) == 24
-    admin("price/add", model="claude-sonnet-5-6", input_usd="0", output_usd="50")
-    assert cost("claude-sonnet-5-6", input=1, output=1) == 50
-    assert cost("unheard-of", input=1, output=1) == 54
+    assert cost("claude-sonnet-5-6", cache_write=1, cache_read=1) == Decimal("2.6")
+    assert cost("claude-fable-5-2", input=1, output=1) == 48
+    assert cost("claude-haiku-5-5", input=0.1) * 10 == cost("claude-haiku-5-5", input=1) / 5
+    assert cost("unheard-of", input=1, output=1) == 60
+    assert cost("auto", served_by="anthropic/claude-opus-5-6", input=1, output=1) == 24
+    admin("price/add", model="claude-sonnet-5-6", input_usd="0", output_usd="70")
+    assert cost("claude-sonnet-5-6", input=1, output=1) == 70
+    assert cost("unheard-of", input=1, output=1) == 80
 
 
 @pytest.fixture

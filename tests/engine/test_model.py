@@ -7,7 +7,6 @@ import pytest
 from tests.harness.standin import Reply, call, say, together
 from turns.actions.bots import create_tour, update_bot
 from turns.actions.thread import send_message
-from turns.llm.replies import Reply as Streamed
 from turns.models import Price, Turn, Usage
 
 
@@ -170,29 +169,11 @@ def test_odd_calls_are_answered_and_can_be_sent_back(inline):
     assert [result.is_error for result in inline.told()] == [True, True, False, True]
 
 
-def streamed(arguments):
-    reply, block = Streamed("m"), {"type": "tool_use", "id": "a", "name": "b", "input": {}}
-    partial = {"type": "input_json_delta", "partial_json": arguments}
-    reply.take({"type": "content_block_start", "index": 0, "content_block": block})
-    reply.take({"type": "content_block_delta", "index": 0, "delta": partial})
-    reply.take({"type": "message_delta", "delta": {"stop_reason": "tool_use"}})
-    reply.finish()
-    return reply
-
-
-def test_arguments_that_do_not_parse_count_as_cut_short():
-    assert streamed('{"command": "rm -r /tmp').stop_reason == "max_tokens"
-
-
-def test_a_number_that_json_could_not_send_back_becomes_text():
-    reply = streamed('{"a": 1e999, "b": NaN, "c": 0.5}')
-    assert reply.calls[0]["input"] == {"a": "1e999", "b": "NaN", "c": 0.5}
-
-
 @pytest.mark.parametrize(
-    ("name", "into", "out"), [("", 2, 10), ("unheard-of", 4, 20), ("priced", 1, 3)]
+    ("name", "into", "cached", "out"),
+    [("", 2, "0.1", 10), ("unheard-of", 10, "1", 50), ("priced", 1, "0.1", 3)],
 )
-def test_each_call_is_metered_in_tokens_and_dollars(inline, name, into, out):
+def test_each_call_is_metered_in_tokens_and_dollars(inline, name, into, cached, out):
     Price.objects.create(model="priced", input_usd=1, output_usd=3)
     update_bot(inline.row, model=name)
     turn = inline.run(Reply(calls=say("Half.").calls, break_stream="close"), say("Hello."))
@@ -200,8 +181,8 @@ def test_each_call_is_metered_in_tokens_and_dollars(inline, name, into, out):
     written = sum(one["cache_creation_input_tokens"] for one in sent)
     read = sum(one["cache_read_input_tokens"] for one in sent)
     assert (usage.calls, usage.cache_write_tokens, usage.cache_read_tokens) == (3, written, read)
-    tokens_in = written * Decimal("1.25") + read * Decimal("0.1")
-    assert turn.cost_usd == usage.cost_usd == (tokens_in * into + 150 * out) / 10**6
+    dollars = written * Decimal("1.25") * into + read * Decimal(cached) + 150 * out
+    assert turn.cost_usd == usage.cost_usd == dollars / 10**6 and usage.estimated_calls == 1
 
 
 @pytest.mark.parametrize("calls_in_a_reply", [1, 15])

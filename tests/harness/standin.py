@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from tests.harness import clouds
 from tests.harness import messages_rules as rules
 from tests.harness.messages_rules import Json
 
@@ -75,6 +76,7 @@ class Request:
     body: Json
     arrived: float
     answered: float = 0
+    path: str = ""
     usage: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -196,9 +198,9 @@ class Handler(BaseHTTPRequestHandler):
         if not (self.headers["Authorization"] or self.headers["x-api-key"]):
             return self.send_failure(401, "no API key")
         try:
-            rules.require(self.path.partition("?")[0] == "/v1/messages", f"no route {self.path}")
+            path = self.path.partition("?")[0]
             rules.require(len(raw) <= 32 * 2**20, "request exceeds 32 MB")
-            request = Request(json.loads(raw), arrived)
+            request = Request(clouds.as_messages_body(path, json.loads(raw)), arrived, path=path)
             json.dumps(request.body, ensure_ascii=False).encode()  # refuses lone surrogates
             rules.check_request(request.body)
             reply = self.server.script_for(request).answer(request)
@@ -212,7 +214,11 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_failure(status, reply.error, reply.retry_after)
         request.usage = rules.input_usage(request.body, self.server.cache)
         message = message_for(request, reply)
-        if streaming:
+        payload: str | bytes
+        if path.endswith("invoke-with-response-stream"):
+            payload = b"".join(map(clouds.aws_frame, events(message, reply)))
+            content_type = "application/vnd.amazon.eventstream"
+        elif streaming:
             frames = (
                 f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events(message, reply)
             )
@@ -229,8 +235,8 @@ class Handler(BaseHTTPRequestHandler):
         error = {"type": ERROR_TYPES[status], "message": message}
         self.send_payload(status, json.dumps({"type": "error", "error": error}), headers)
 
-    def send_payload(self, status: int, payload: str, headers: dict[str, str]) -> None:
-        data = payload.encode()
+    def send_payload(self, status: int, payload: str | bytes, headers: dict[str, str]) -> None:
+        data = payload.encode() if isinstance(payload, str) else payload
         self.send_response(status)
         for name, value in {**headers, "Content-Length": str(len(data))}.items():
             self.send_header(name, value)

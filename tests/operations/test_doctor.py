@@ -58,7 +58,7 @@ def test_the_model_key_is_tried(model, status, remedy):
 
 
 def test_a_model_that_never_answers_is_given_up(model, monkeypatch):
-    monkeypatch.setattr(doctor, "MODEL_SECONDS", 0.1)
+    monkeypatch.setattr("turns.actions.providers.ANSWER_SECONDS", 0.1)
     model.helper.otherwise = Reply(delay=60)
     assert "did not answer" in fault("model-key")
 

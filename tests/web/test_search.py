@@ -3,7 +3,7 @@ import json
 import pytest
 
 from policy.plumbing.waiting import never
-from turns.llm.replies import Reply
+from turns.llm.reply import Reply
 from turns.web import search
 from turns.web.http import WebError
 
@@ -28,16 +28,17 @@ def test_a_searxng_that_gives_no_json_is_an_error(searxng, status, cause):
         search.through_searxng("tides", never)
 
 
-@pytest.mark.parametrize(
-    ("block", "cause"),
-    [
-        (
-            {"type": "web_search_tool_result", "content": {"error_code": "unavailable"}},
-            "unavailable",
-        ),
-        ({"type": "text", "text": "From memory: noon."}, "did not search"),
-    ],
-)
-def test_a_search_that_did_not_happen_is_an_error(block, cause):
+def test_searxng_results_with_no_url_are_skipped_and_blocked_engines_are_an_error(searxng):
+    results = [{"title": "An answer box"}, {"url": None}, {"url": "https://a.test/"}]
+    answer = {"results": results, "unresponsive_engines": [["duckduckgo", "CAPTCHA"]]}
+    searxng.put("/find/search", json.dumps(answer).encode())
+    assert str(search.through_searxng("tides", never)) == "https://a.test/"
+    searxng.put("/find/search", json.dumps(answer | {"results": []}).encode())
+    with pytest.raises(WebError, match="duckduckgo: CAPTCHA"):
+        search.through_searxng("tides", never)
+
+
+@pytest.mark.parametrize(("searches", "cause"), [(["busy"], "busy"), ([], "did not search")])
+def test_a_search_that_did_not_happen_is_an_error(searches, cause):
     with pytest.raises(WebError, match=cause):
-        search.through_model("tides", lambda _: Reply("model", [block]))
+        search.through_model("tides", lambda _: Reply("model", searches=searches))

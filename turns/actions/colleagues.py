@@ -60,6 +60,7 @@ def make_colleague(maker: Bot, name: str, mission: str) -> Bot:
         # A registered machine is a grant, and so is a computer to a bot that has none.
         provider=Provider.SANDBOX if maker.guest.has_computer else Provider.NONE,
         model=maker.model,
+        fallback_models=maker.fallback_models,
         fetch_within_egress=maker.fetch_within_egress,
         maker=maker,
         payer_id=maker.payer_id or maker.pk,

@@ -16,12 +16,16 @@ NOT_TEXT = re.compile(r"(?i)[=+\-@＝＋－＠]|[$€£(.]*\d[\d .,:/%()e+-]*$|(
 def usage_csv(usage: Iterable[Usage]) -> str:
     sheet = io.StringIO()
     writer = csv.writer(sheet, quoting=csv.QUOTE_ALL)
-    writer.writerow(["day", "user", "bot", "bot_name", "model", *COUNTS, "cost_usd"])
+    writer.writerow(
+        ["day", "user", "bot", "bot_name", "model", *COUNTS, "cost_usd", "estimated_calls"]
+    )
     for one in usage:
         bot = "" if one.bot_id == NO_BOT else one.bot_id
         user, name, model = map(_as_text, [one.owner.username, one.bot_name, one.model])
         counts = [getattr(one, count) for count in COUNTS]
-        writer.writerow([one.day, user, bot, name, model, *counts, f"{one.cost_usd:f}"])
+        writer.writerow(
+            [one.day, user, bot, name, model, *counts, f"{one.cost_usd:f}", one.estimated_calls]
+        )
     return sheet.getvalue()
 
 

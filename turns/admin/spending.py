@@ -7,7 +7,6 @@ from django.utils import timezone
 
 from policy.admin.read_only import ReadOnlyAdmin, is_cascade
 from turns.actions.spending import COUNTS
-from turns.llm.metering import PRICES
 from turns.models import Account, Price, ServerCap, Usage
 
 
@@ -55,17 +54,16 @@ class ServerCapAdmin(admin.ModelAdmin):
 class PriceAdmin(admin.ModelAdmin):
     list_display = "model", "input_usd", "output_usd"
     ordering = ("model",)
-    _shipped = ", ".join(f"{model} ({into} / {out})" for model, (into, out) in PRICES.items())
     _about = (
-        f"A price here outranks those that Botsite ships: {_shipped}. "
-        "A model with no price is counted at the highest known."
+        "A price here outranks the table that Botsite ships. Name the model as PROVIDER:NAME for "
+        "one provider, or as NAME for all. A model with no price is counted as a very dear one."
     )
     fieldsets = [(None, {"fields": list_display, "description": _about})]
 
 
 @admin.register(Usage)
 class UsageAdmin(ReadOnlyAdmin):
-    list_display = "day", "owner", "bot_name", "model", *COUNTS, "cost_usd"
+    list_display = "day", "owner", "bot_name", "model", *COUNTS, "cost_usd", "estimated_calls"
     list_filter = ("model",)
     list_select_related = ("owner",)
     date_hierarchy = "day"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from turns.base.text import storable
 from turns.calls.tool import Result
 from turns.context import artifacts, pictures
+from turns.context.limits import result_chars_for
 from turns.models import Bot
 from turns.secrets import vault
 from turns.secrets.masking import mask
@@ -40,11 +41,12 @@ def prepare(
     known = vault.sealed_secrets(bot.pk) if secrets is None else secrets
     text = storable(mask(result.text, [*used, *vault.values_in(known)]))
     artifact_id = picture_id = ""
-    if len(text) > artifacts.INLINE_CHARS and not result.whole:
+    max_chars = result_chars_for(bot)
+    if len(text) > max_chars and not result.whole:
         # An artifact is stored at once, before any such check.
         if secrets is not None and secrets != vault.sealed_secrets(bot.pk):
             return prepare(bot, result, used)
-        artifact, text = artifacts.set_aside(bot, text)
+        artifact, text = artifacts.set_aside(bot, text, max_chars)
         artifact_id = artifact.id
     # The API takes no picture in an error.
     if result.picture and not result.is_error:

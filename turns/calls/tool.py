@@ -18,7 +18,9 @@ from turns.base.text import clip, to_json
 from turns.calls import shapes
 from turns.calls.schemas import portable
 from turns.llm.ask import ask
-from turns.llm.replies import Reply
+from turns.llm.providers import Model
+from turns.llm.reply import Reply
+from turns.llm.request import Request
 from turns.models import Artifact, Bot, Call, Turn
 from turns.secrets import vault
 
@@ -124,8 +126,8 @@ class LiveCall:
         self.used_secrets.append((name, value))
         return value
 
-    def ask_model(self, request: dict[str, Any]) -> Reply:
-        return ask(request, self.bot.owner_id, self.turn, self.check)
+    def ask_model(self, model: Model, request: Request) -> Reply:
+        return ask(model, request, self.bot.owner_id, self.turn, self.check)
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,11 @@ from django.core.files.base import ContentFile
 from django.db import connection
 
 from policy.plumbing.waiting import release_connection
+from turns.context.limits import MAX_RESULT_CHARS
 from turns.models import Artifact, Bot
 
 logger = logging.getLogger(__name__)
 
-INLINE_CHARS = 8000
-PREVIEW_CHARS = 2000
 MAX_BYTES = 64 * 2**20
 
 
@@ -61,17 +60,19 @@ def content_of(artifact: Artifact) -> bytes:
         return bytes(file.read())
 
 
-def set_aside(bot: Bot, text: str) -> tuple[Artifact, str]:
-    """Store a long result, and return with it what the model gets in its place."""
+def set_aside(
+    bot: Bot, text: str, chars: int = MAX_RESULT_CHARS, what: str = "result"
+) -> tuple[Artifact, str]:
+    """Store a text longer than `chars`, and return with it what the model gets in its place."""
     data = text.encode()
     artifact = store(bot, data)
     cut = ""
     if len(data) > MAX_BYTES:
         text, cut = data[:MAX_BYTES].decode(errors="ignore"), " It was cut at 64 MB."
-    head, tail = text[:PREVIEW_CHARS], text[-PREVIEW_CHARS:]
+    head, tail = text[: chars // 4], text[-(chars // 4) :]
     lines = text.count("\n") + 1
     return artifact, (
-        f"The result has {len(text):,} characters in {lines:,} lines, and is stored as "
+        f"The {what} has {len(text):,} characters in {lines:,} lines, and is stored as "
         f"{artifact.id}.{cut} Use read_artifact or grep_artifact for the rest.\n"
         f"--- It begins:\n{head}\n--- It ends:\n{tail}"
     )

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from guests.agent.software import LIBRARIES, PROGRAMS
 from guests.models import Guest, Provider
 from turns.base.text import clip
-from turns.context.transcript import Item, Kind
-from turns.models import Account, Bot, Memory, Skill
+from turns.context.compaction import fair_share
+from turns.context.transcript import Kind
+from turns.models import Account, Bot, Entry, Memory, Skill
 from turns.secrets import vault
 
 MAX_COLLEAGUES = 24
@@ -16,6 +17,12 @@ MAX_HOSTS = 30
 MAX_LOG_ENTRIES = 12
 MAX_SKILLS = 50
 SKILL_CHARS = 400
+NOTHING = "(none)"
+MEMORY_HEADINGS: dict[str, str] = {
+    Memory.Tier.PROFILE: "[server] Your memory's profile",
+    Memory.Tier.LOG: "[server] The newest of your memory's log",
+    Memory.Tier.NOTE: "[server] Your memory's notes",
+}
 
 
 class Briefing(NamedTuple):
@@ -23,22 +30,38 @@ class Briefing(NamedTuple):
     points: Sequence[str]
 
 
-def updates(bot: Bot, briefed: dict[str, list[str]]) -> tuple[list[Item], dict[str, list[str]]]:
+def updates(
+    bot: Bot, briefed: dict[str, list[str]], max_chars: int
+) -> tuple[list[Entry], dict[str, list[str]]]:
     """Return what the model has not been told, and the record of what it then will have been."""
-    items, current = [], {}
-    for heading, points in _briefings(bot):
+    entries, current, briefings = [], {}, list(_briefings(bot))
+    share = fair_share([sum(map(len, points)) for _, points in briefings], max_chars)
+    for heading, all_points in briefings:
+        points = _fitting(all_points, share)
         by_digest = {hashlib.sha256(point.encode()).hexdigest()[:16]: point for point in points}
         current[heading], known = list(by_digest), set(briefed.get(heading, []))
         if known - by_digest.keys():
-            title, news = f"{heading}, in place of the earlier list:", [*points] or ["(none)"]
+            title, news = f"{heading}, in place of the earlier list", [*points] or [NOTHING]
         else:
-            title = f"{heading}, added since:" if known else f"{heading}:"
+            title = f"{heading}, added since" if known else heading
             news = [point for digest, point in by_digest.items() if digest not in known]
+        if left_out := len(all_points) - len(points):
+            title += f" ({left_out} more do not fit in your context)"
         if news:
             # Indented, so that no line of a point can pass for a cue.
             listed = ["\n  ".join(point.splitlines()) for point in news]
-            items.append(Item.saying(Kind.BRIEFING, "\n- ".join([title, *listed])))
-    return items, current
+            entries.append(Entry.saying(Kind.BRIEFING, "\n- ".join([f"{title}:", *listed])))
+    return entries, current
+
+
+def _fitting(points: Sequence[str], chars: int) -> list[str]:
+    """Return as many as fit, preferring the newest."""
+    kept = []
+    for point in reversed(points):
+        if len(point) <= chars:
+            chars -= len(point)
+            kept.append(point)
+    return kept[::-1]
 
 
 def _briefings(bot: Bot) -> Iterator[Briefing]:
@@ -82,9 +105,9 @@ def _memory(bot: Bot) -> Iterator[Briefing]:
     log = list(entries.filter(tier=tiers.LOG).reverse()[:MAX_LOG_ENTRIES])
     zone = Account.objects.get(pk=bot.owner_id).zone if log else None
     dated = [f"{one.created_at.astimezone(zone):%Y-%m-%d}: {one.text}" for one in reversed(log)]
-    yield Briefing("[server] Your memory's profile", [x for t, x in standing if t == tiers.PROFILE])
-    yield Briefing("[server] The newest of your memory's log", dated)
-    yield Briefing("[server] Your memory's notes", [x for t, x in standing if t == tiers.NOTE])
+    yield Briefing(MEMORY_HEADINGS[tiers.PROFILE], [x for t, x in standing if t == tiers.PROFILE])
+    yield Briefing(MEMORY_HEADINGS[tiers.LOG], dated)
+    yield Briefing(MEMORY_HEADINGS[tiers.NOTE], [x for t, x in standing if t == tiers.NOTE])
 
 
 def _skills(bot: Bot) -> Briefing:

@@ -1,110 +1,150 @@
 """A context's entries: appending them, and reading them back."""
 
-import json
+import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db import connection
 
 from turns.base import prepared
 from turns.base.text import to_json
-from turns.llm.replies import Block
 from turns.models import Call, Entry
+from turns.models.context import Part
 
 Kind = Entry.Kind
 
-PICTURE_CHARS = 5000
-THINKING = "thinking", "redacted_thinking"
+# Of the contexts that one process keeps. Each takes about as much again, written out for a model.
+MAX_KEPT_CHARS = 32_000_000
+# What an entry costs in memory, besides its text.
+ENTRY_CHARS = 500
+FROM_ID = (
+    "SELECT id, kind, content, pictures, turn_id FROM turns_entry "
+    "WHERE context_id = %s AND id >= %s ORDER BY id"
+)
 
 
-class Item(NamedTuple):
-    """An entry, without the cost of a model instance: every round reads them all."""
+class _Cache:
+    """The contexts that this process read last. Threads share the entries, and change none."""
 
-    kind: str
-    content: str
-    pictures: int = 0
-    turn_id: UUID | None = None
+    def __init__(self) -> None:
+        self._contexts: dict[int, tuple[list[Entry], int]] = {}
+        self._chars = 0
+        self._lock = threading.Lock()
 
-    @classmethod
-    def of(cls, kind: str, blocks: Sequence[Block], turn_id: UUID | None = None) -> "Item":
-        inner = [part for block in blocks for part in parts_of(block)]
-        return cls(kind, to_json(blocks), sum(part["type"] == "image" for part in inner), turn_id)
+    def get(self, context_id: int) -> tuple[list[Entry], int]:
+        return self._contexts.get(context_id, ([], 0))
 
-    @classmethod
-    def saying(cls, kind: str, text: str, turn_id: UUID | None = None) -> "Item":
-        return cls.of(kind, [{"type": "text", "text": text}], turn_id)
-
-    @property
-    def blocks(self) -> list[Block]:
-        return list(json.loads(self.content))
-
-    @property
-    def chars(self) -> int:
-        return len(self.content) + self.pictures * PICTURE_CHARS
-
-    def mapped(self, change: Callable[[Block], Block | None]) -> "Item":
-        """Apply `change` to each block, and to those inside results. None drops a block."""
-
-        def apply(blocks: list[Block]) -> list[Block]:
-            kept = [new for block in blocks if (new := change(block))]
-            return [{**b, "content": apply(parts_of(b))} if parts_of(b) else b for b in kept]
-
-        return Item.of(self.kind, apply(self.blocks), self.turn_id)
+    def put(self, context_id: int, entries: list[Entry], chars: int) -> None:
+        with self._lock:
+            self._chars += chars - self._contexts.pop(context_id, ([], 0))[1]
+            self._contexts[context_id] = entries, chars
+            while self._chars > MAX_KEPT_CHARS:
+                self._chars -= self._contexts.pop(next(iter(self._contexts)))[1]
 
 
-def parts_of(block: Block) -> list[Block]:
-    return list(block["content"]) if block["type"] == "tool_result" else []
+_cache = _Cache()
 
 
-def without(*types: str) -> Callable[[Block], Block | None]:
-    return lambda block: None if block["type"] in types else block
+def load(context_id: int) -> list[Entry]:
+    """Return the context's entries, reading only those that this process has not seen.
+
+    Entries are appended or all replaced, and no id is used twice. So if the last one that was
+    seen is still stored, all before it are too.
+    """
+    known, chars = _cache.get(context_id)
+    rows = prepared.fetch(FROM_ID, [context_id, known[-1].pk if known else 0])
+    if known and rows and (rows[0][0], rows[0][2]) == (known[-1].pk, known[-1].content):
+        del rows[0]
+    elif known:
+        known, chars, rows = [], 0, prepared.fetch(FROM_ID, [context_id, 0])
+    new = [
+        Entry(pk, context_id, kind, content, pictures, turn_id and UUID(str(turn_id)))
+        for pk, kind, content, pictures, turn_id in rows
+    ]
+    entries = known + new
+    if not connection.in_atomic_block:  # What a transaction reads may yet be rolled back.
+        chars += sum(len(entry.content) + ENTRY_CHARS for entry in new)
+        _cache.put(context_id, entries, chars)
+    return list(entries)
 
 
-@prepared.Query
-def _entries(context_id: int) -> QuerySet[Entry, Any]:
-    return Entry.objects.filter(context_id=context_id).order_by("id").values_list(*Item._fields)
+def append(context_id: int, entries: Iterable[Entry]) -> None:
+    prepared.insert(
+        Entry(None, context_id, one.kind, one.content, one.pictures, one.turn_id) for one in entries
+    )
 
 
-def load(context_id: int) -> list[Item]:
-    return list(map(Item._make, _entries(context_id)))
-
-
-def append(context_id: int, items: Iterable[Item]) -> None:
-    prepared.insert(Entry(context_id=context_id, **item._asdict()) for item in items)
-
-
-def replace(context_id: int, items: Iterable[Item]) -> None:
+def replace(context_id: int, entries: Iterable[Entry]) -> None:
+    """The only way to change or remove an entry, since `load` relies on that."""
     Entry.objects.filter(context_id=context_id).delete()
-    append(context_id, items)
+    append(context_id, entries)
 
 
-def strip(context_id: int, *types: str) -> None:
-    """Drop these kinds of block for good, and the thinking too, which signs all before it."""
-    replace(context_id, [item.mapped(without(*THINKING, *types)) for item in load(context_id)])
+def mapped(entry: Entry, change: Callable[[Part], Part]) -> Entry:
+    return Entry.of(entry.kind, [change(part) for part in entry.parts], entry.turn_id)
 
 
-def results_of(calls: Iterable[Call]) -> Item:
-    blocks = []
+def without_reasoning(entry: Entry) -> Entry:
+    """Reasoning is signed along with all that came before it, and serves only its own model."""
+    if not has_reasoning([entry]):
+        return entry
+    parts = [_without(part, "private") for part in entry.parts if part["type"] != "private"]
+    return Entry.of(entry.kind, parts, entry.turn_id)
+
+
+def has_reasoning(entries: Iterable[Entry]) -> bool:
+    replies = (one for one in entries if one.kind == Kind.REPLY and '"private"' in one.content)
+    return any("private" in part for reply in replies for part in reply.parts)
+
+
+def without_pictures(entry: Entry, why: str = "") -> Entry:
+    def change(part: Part) -> Part:
+        if "picture" not in part:
+            return part
+        return _without(part, "picture") | {"text": f"{part['text']}\n{why}".rstrip()}
+
+    return mapped(entry, change) if entry.pictures else entry
+
+
+def _without(part: Part, key: str) -> Part:
+    return {name: value for name, value in part.items() if name != key}
+
+
+def strip_reasoning(context_id: int) -> None:
+    if has_reasoning(entries := load(context_id)):
+        replace(context_id, map(without_reasoning, entries))
+
+
+def strip_pictures(context_id: int, why: str = "") -> None:
+    """The reasoning goes too, since it no longer follows what it was signed with."""
+    replace(context_id, [without_pictures(without_reasoning(one), why) for one in load(context_id)])
+
+
+def results_of(calls: Iterable[Call]) -> Entry:
+    parts = []
     for call in calls:
-        content: list[Block] = [{"type": "text", "text": call.result}]
+        part: Part = {"type": "result", "id": call.use_id, "text": call.result}
         if call.picture:
-            content.append({"type": "image", "artifact": call.picture})
-        block = {"type": "tool_result", "tool_use_id": call.use_id, "content": content}
-        blocks.append({**block, "is_error": True} if call.state == Call.State.FAILED else block)
-    return Item.of(Kind.RESULTS, blocks)
+            part["picture"] = call.picture
+        if call.state == Call.State.FAILED:
+            part["failed"] = True
+        parts.append(part)
+    return Entry.of(Kind.RESULTS, parts)
 
 
-def as_text(items: Iterable[Item]) -> str:
+def chars_of(entries: Sequence[Entry]) -> int:
+    return sum(entry.chars for entry in entries)
+
+
+def as_text(entries: Iterable[Entry]) -> str:
     """Write entries out for a reader: the summariser, or the bot looking back."""
     lines = []
-    for item in items:
-        for block in item.blocks:
-            if block["type"] == "tool_use":
-                lines.append(f"CALL {block['name']} {to_json(block['input'])}")
-            elif block["type"] == "tool_result":
-                text = "\n".join(part.get("text", "") for part in parts_of(block))
-                lines.append(f"{'ERROR' if block.get('is_error') else 'RESULT'} {text}")
-            elif block["type"] == "text":
-                lines.append(f"{item.kind.upper()} {block['text']}")
+    for entry in entries:
+        for part in entry.parts:
+            if part["type"] == "call":
+                lines.append(f"CALL {part['name']} {to_json(part['arguments'])}")
+            elif part["type"] == "result":
+                lines.append(f"{'ERROR' if part.get('failed') else 'RESULT'} {part['text']}")
+            elif part["type"] == "text":
+                lines.append(f"{entry.kind.upper()} {part['text']}")
     return "\n".join(lines)

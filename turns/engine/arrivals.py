@@ -10,14 +10,13 @@ from django.utils import timezone
 from guests import change_sets
 from guests.errors import WakeFailed
 from guests.models import State
-from turns.calls import registry
-from turns.calls.tool import Tool
-from turns.context import briefings, request, transcript
-from turns.context.transcript import Item, Kind
-from turns.engine import computer, queueing, signals, transitions
+from turns.context import briefings, forgetting, transcript
+from turns.context.transcript import Kind
+from turns.engine import computer, prompt, queueing, signals, transitions
 from turns.engine.lease import Lease
 from turns.events.log import announce
-from turns.models import Account, Arrival, Bot, Cause, Context, Row, Turn
+from turns.llm import providers
+from turns.models import Account, Arrival, Bot, Cause, Context, Entry, Row, Turn
 
 RESTARTED = (
     "[server] Your computer's programs were restarted. Files in your home are kept; "
@@ -25,7 +24,7 @@ RESTARTED = (
 )
 
 
-def claim_and_read(lease: Lease) -> list[Item]:
+def claim_and_read(lease: Lease) -> list[Entry]:
     """Claim the turn, and return its whole context with anything new added.
 
     The context is read before the claim, or inside a write. Read at any other time, it could hold
@@ -51,7 +50,7 @@ def claim_and_read(lease: Lease) -> list[Item]:
     return _read(lease, context)
 
 
-def _read(lease: Lease, context: Context) -> list[Item]:
+def _read(lease: Lease, context: Context) -> list[Entry]:
     turn, guest = lease.turn, lease.turn.bot.guest
     arrivals = _waiting_for(turn)
     remarks = computer.deliver_attachments(lease) if guest.has_computer else []
@@ -59,28 +58,28 @@ def _read(lease: Lease, context: Context) -> list[Item]:
         change_sets.prepare(guest)
     if guest.has_computer and context.boot not in (0, guest.boot):
         remarks.append(RESTARTED)
-    tools = None if turn.is_opened else registry.offered(turn)
-    entries: list[Item] = []
+    opening = None if turn.is_opened else prompt.build(turn, providers.current().model_of(turn.bot))
+    entries: list[Entry] = []
 
     def read() -> None:
         added = [
-            Item.saying(Kind.REQUEST, one.text, turn.pk)
+            Entry.saying(Kind.REQUEST, one.text, turn.pk)
             if one.cause
-            else Item.saying(Kind.REMARK, one.text)
+            else Entry.saying(Kind.REMARK, one.text)
             for one in arrivals
         ]
-        added += [Item.saying(Kind.REMARK, text) for text in remarks]
-        if tools is not None:
-            added += _open(turn, context, tools)
+        added += [Entry.saying(Kind.REMARK, text) for text in remarks]
+        if opening:
+            added += _open(turn, context, opening)
         elif arrivals:  # The turn may have waited for days.
-            added.append(Item.saying(Kind.REMARK, _time_for(turn.bot)))
+            added.append(Entry.saying(Kind.REMARK, _time_for(turn.bot)))
         transcript.append(context.pk, added)
         context.boot = guest.boot
         context.save()
         _mark_read(arrivals, turn)
         entries[:] = transcript.load(context.pk)
 
-    names = None if tools is None else [tool.name for tool in tools]
+    names = opening.tools if opening else None
     transitions.read_arrivals(lease, read, tools=names, origin=_new_origin(arrivals, turn))
     return entries
 
@@ -104,15 +103,14 @@ def _new_origin(arrivals: Sequence[Arrival], turn: Turn) -> uuid.UUID | None:
     return None
 
 
-def _open(turn: Turn, context: Context, tools: Sequence[Tool]) -> list[Item]:
+def _open(turn: Turn, context: Context, opening: prompt.Prompt) -> list[Entry]:
     """Fix the prompt and the tools for this turn, and return what it opens with."""
     turn.bot.change(status=Bot.Status.AWAKE)
-    preamble = request.preamble(turn, [tool.definition for tool in tools])
-    if preamble != context.preamble:
-        context.model, context.preamble = request.model_of(turn), preamble
-        transcript.strip(context.pk)
-    known, context.briefed = briefings.updates(turn.bot, context.briefed)
-    return [Item.saying(Kind.REQUEST, _time_for(turn.bot), turn.pk), *known]
+    prompt.apply(context, opening)
+    forgetting.drop_deleted(turn.bot, context)
+    max_chars = opening.limits.briefing_chars
+    known, context.briefed = briefings.updates(turn.bot, context.briefed, max_chars)
+    return [Entry.saying(Kind.REQUEST, _time_for(turn.bot), turn.pk), *known]
 
 
 def _time_for(bot: Bot) -> str:

@@ -23,7 +23,7 @@ from turns.calls import loop_guard, registry, results
 from turns.calls.results import OUTCOME_UNKNOWN, Outcome
 from turns.calls.tool import LiveCall, Needs, Recovery, Result, Tool, Wait, failure
 from turns.context import transcript
-from turns.context.transcript import Item, Kind
+from turns.context.transcript import Kind
 from turns.engine import arrivals, code_agent, computer, planner, snapshots, transitions, warm
 from turns.engine.ending import end_turn, stop
 from turns.engine.judging import judge
@@ -31,14 +31,14 @@ from turns.engine.lease import Fenced, Lease, SafeguardsChanged
 from turns.engine.transitions import Judgement
 from turns.llm import metering
 from turns.llm.errors import ModelError
-from turns.llm.replies import Reply
-from turns.models import Approval, Call, Context, Row, StopReason, Turn
+from turns.llm.reply import Reply, Stop
+from turns.models import Approval, Call, Context, Entry, Row, StopReason, Turn
 
 # What a tool may raise for the model to read. Anything else is a bug, and ends the turn.
 EXPECTED = CallFailed, Conflict, GuestError, ModelError
 
 # An empty reply cannot be sent back, and with none the request would look unanswered next turn.
-SILENCE = Item.saying(Kind.REPLY, "(Nothing to add.)")
+SILENCE = Entry.saying(Kind.REPLY, "(Nothing to add.)")
 REMINDER = (
     "[server] Your prose is not delivered: the owner has seen nothing from you since they wrote. "
     "If you have something to tell them, call send_to_user. If not, reply with one word."
@@ -65,17 +65,17 @@ def _accept_reply(lease: Lease, reply: Reply) -> None:
     """Record the reply, and go on to its calls, to another round, or to the turn's end."""
     turn, context = lease.turn, lease.turn.context
     assert context, "only a turn that has ended has no context"
-    cost_usd = retry_database(lambda: metering.cost_of(reply))
+    cost_usd = reply.cost_usd
     calls = lease.loaded.calls = retry_database(lambda: _calls_in(reply, turn))
     prompt = "" if calls else retry_database(lambda: _reason_to_go_on(turn, reply))
 
     def record() -> None:
-        metering.record_usage(reply, cost_usd, turn.bot.owner_id, turn)
-        spoke = reply.calls or reply.text
-        transcript.append(context.pk, [Item.of(Kind.REPLY, reply.blocks) if spoke else SILENCE])
+        metering.record_usage(reply, turn.bot.owner_id, turn)
+        spoke = reply.calls or reply.text.strip()
+        transcript.append(context.pk, [reply.entry if spoke else SILENCE])
         prepared.insert(calls)
         if prompt:
-            transcript.append(context.pk, [Item.saying(Kind.REMARK, prompt)])
+            transcript.append(context.pk, [Entry.saying(Kind.REMARK, prompt)])
         if context.rejections:
             Context.objects.filter(pk=context.pk).update(rejections=0)
             context.rejections = 0
@@ -98,9 +98,10 @@ def _calls_in(reply: Reply, turn: Turn) -> list[Call]:
         Call(
             turn=turn,
             round=turn.round,
-            use_id=call["id"],
-            tool=call["name"],
-            input=to_json(registry.mended(turn, call["name"], call["input"])),
+            use_id=call.id,
+            tool=call.tool,
+            input=to_json(registry.mended(turn, call.tool, call.arguments)),
+            result=call.fault,
             created_at=now + timedelta(microseconds=position),
         )
         for position, call in enumerate(reply.calls)
@@ -109,10 +110,10 @@ def _calls_in(reply: Reply, turn: Turn) -> list[Call]:
 
 def _reason_to_go_on(turn: Turn, reply: Reply) -> str:
     """Return what to tell a model that made no call, if its turn should not end yet."""
-    if reply.stop_reason == "pause_turn":
+    if reply.stop == Stop.PAUSED:
         # The reply goes back as it is, but the API takes no request that ends with one.
         return "[server] Go on."
-    if not reply.text or turn.reminded or turn.heard_at is None:
+    if not reply.text.strip() or turn.reminded or turn.heard_at is None:
         return ""
     sent = turn.rows.exclude(kind=Row.Kind.USER).filter(created_at__gte=turn.heard_at)
     return "" if sent.exists() else REMINDER
@@ -141,6 +142,8 @@ def _take_call(lease: Lease, call: Call) -> None:
 
     try:
         tool = registry.find(lease.turn, call.tool)
+        if call.state == Call.State.PENDING and call.result:  # Its arguments could not be read.
+            raise CallFailed(call.result)
         arguments = tool.parse(call.arguments)
         if live.recovered and tool.after_crash == Recovery.REPORT_UNKNOWN:
             raise CallFailed("The server restarted while this call was running.")

@@ -199,9 +199,21 @@ def ask_again(lease: Lease, record_reply: Writes, cost_usd: Decimal, *, reminded
     lease.next_step_delay = 0
 
 
-def redo_round(lease: Lease, repair: Writes | None = None) -> None:
+def redo_round(lease: Lease, repair: Writes | None = None, tools: list[str] | None = None) -> None:
     """The request was refused or the reply was unusable. Try again, with the context repaired."""
-    lease.write({"setbacks": lease.turn.setbacks + 1, **_next_round(lease.turn)}, repair)
+    changes = {"setbacks": lease.turn.setbacks + 1, **_next_round(lease.turn)}
+    lease.write(changes if tools is None else changes | {"tools": tools}, repair)
+    lease.next_step_delay = 0
+
+
+def change_model(
+    lease: Lease, switch: Writes, tools: list[str], *, retries: int, in_outage: bool
+) -> None:
+    """The model failed, and `switch` moves the context to another. Ask that one at once."""
+    turn = lease.turn
+    since = turn.failing_since or (timezone.now() if in_outage else None)
+    failing = {"retries": retries, "setbacks": 0, "failing_since": since}
+    lease.write({"tools": tools, **failing, **_next_round(turn)}, switch, lock=True)
     lease.next_step_delay = 0
 
 

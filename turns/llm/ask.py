@@ -1,36 +1,73 @@
 """Ask a model, within the caps, and count what it cost."""
 
-from importlib import import_module
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
 
 from policy.plumbing.waiting import Check, never, pause
-from turns.base.text import to_json
+from turns.llm import prices, providers, transport
 from turns.llm.caps import require_budget
-from turns.llm.errors import AccountError, Unavailable
-from turns.llm.metering import meter
-from turns.llm.replies import Reply
+from turns.llm.errors import AccountError, ReplyLimit, TooLong, Unavailable
+from turns.llm.metering import appraise, meter
+from turns.llm.providers import Model
+from turns.llm.reply import Reply
+from turns.llm.request import Request
 from turns.models import Turn
 
 MAX_PAUSE_SECONDS = 5
 
 
-def send(body: bytes, model: str, owner_id: int, turn: Turn | None, check: Check) -> Reply:
-    """Return a whole reply, for the caller to meter. One that breaks off is metered here."""
-    if turn and turn.bot.scripted:
-        raise AccountError("This bot follows a script, and has no model to ask.")
-    require_budget(owner_id, turn)
-    reply = Reply(model)
+def send(model: Model, request: Request, owner_id: int, turn: Turn | None, check: Check) -> Reply:
+    """Return a whole reply, priced. The caller checks the caps first, and records the reply.
+
+    One that breaks off is metered here, and a limit that the provider names is learnt.
+    """
+    request = replace(request, max_tokens=_reply_tokens(model, request))
+    reply = Reply(model.name)
     try:
-        # The SDK takes a second to import, and most commands never ask a model.
-        import_module("turns.llm.client").stream(body, reply, check)
-    except BaseException:
-        meter(reply, owner_id, turn)
+        transport.stream(model, request, reply, check)
+    except BaseException as error:
+        if reply.started:
+            appraise(reply, model, request)
+            meter(reply, owner_id, turn)
+        if isinstance(error, TooLong):
+            _learn_window(model, request, error.tokens)
+        elif isinstance(error, ReplyLimit) and 0 < error.tokens < request.max_tokens:
+            model = providers.learn(model, reply_tokens=error.tokens)
+            return send(model, request, owner_id, turn, check)
         raise
+    appraise(reply, model, request)
     return reply
 
 
+def _reply_tokens(model: Model, request: Request) -> int:
+    """Some servers refuse a request whose prompt and longest reply together exceed the window."""
+    tokens = min(request.max_tokens, model.max_reply_tokens or request.max_tokens)
+    if window := model.window_tokens:
+        return min(tokens, max(window - request.estimated_tokens, window // 8))
+    return tokens
+
+
+def _learn_window(model: Model, request: Request, tokens: int) -> None:
+    # Where no limit is named, the request's size is a hint. A well-known model needs no guess.
+    if not tokens and not prices.is_listed(model):
+        tokens = request.estimated_tokens * 3 // 4
+    if tokens and (model.window_tokens is None or tokens < model.window_tokens):
+        providers.learn(model, window_tokens=tokens)
+
+
+def helper_for(
+    turn: Turn | None, preferred: str, is_able: Callable[[Model], bool] = lambda _: True
+) -> Model | None:
+    """Choose a model for a side job: the preferred one, or else one that this server has."""
+    catalog = providers.current()
+    own = turn.context.model if turn and turn.context else ""
+    models = (catalog.model(name) for name in (preferred, own, catalog.default_model) if name)
+    return next((model for model in models if model.is_configured and is_able(model)), None)
+
+
 def ask(
-    request: dict[str, Any],
+    model: Model,
+    request: Request,
     owner_id: int,
     turn: Turn | None = None,
     check: Check = never,
@@ -38,10 +75,12 @@ def ask(
     attempts: int = 3,
 ) -> Reply:
     """Make a request other than the planner's: a summary, a search or a grounding."""
-    body = to_json({**request, "stream": True}).encode()
+    if turn and turn.bot.scripted:
+        raise AccountError("This bot follows a script, and has no model to ask.")
     while True:
+        require_budget(owner_id, turn)
         try:
-            reply = send(body, request["model"], owner_id, turn, check)
+            reply = send(model, request, owner_id, turn, check)
         except Unavailable as error:
             attempts -= 1
             if not attempts or error.retry_after_seconds > MAX_PAUSE_SECONDS:

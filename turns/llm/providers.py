@@ -11,7 +11,6 @@ from functools import cache
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.db import transaction
 from django.utils import timezone
 
 from turns.models import Bot, ModelLimit, ModelProvider, ModelSettings, Price
@@ -38,12 +37,11 @@ class Model:
     remote_name: str
     window_tokens: int | None = None
     max_reply_tokens: int | None = None
-    staff_price: Price | None = None
 
     @property
     def is_configured(self) -> bool:
         """False only for one of Anthropic's, on a server that has no Anthropic key."""
-        return bool(self.provider.api_key or self.provider.base_url)
+        return _is_configured(self.provider)
 
     @property
     def is_small(self) -> bool:
@@ -94,7 +92,6 @@ class Catalog:
             remote_name,
             window_tokens=min(filter(None, windows), default=None),
             max_reply_tokens=limit.reply_tokens if limit else None,
-            staff_price=self.prices.get(name) or self.prices.get(remote_name),
         )
 
     def model_of(self, bot: Bot) -> Model:
@@ -142,7 +139,11 @@ def has_model() -> bool:
 def from_environment() -> list[ModelProvider]:
     """The providers that settings make. They are not stored, and a stored namesake wins."""
     made = (_from_environment(name) for name in (ANTHROPIC, OPENAI))
-    return [provider for provider in made if provider and (provider.api_key or provider.base_url)]
+    return [provider for provider in made if provider and _is_configured(provider)]
+
+
+def _is_configured(provider: ModelProvider) -> bool:
+    return bool(provider.pk or provider.api_key or provider.name != ANTHROPIC)
 
 
 def _from_environment(name: str) -> ModelProvider | None:
@@ -170,7 +171,6 @@ def learn(model: Model, *, window_tokens: int = 0, reply_tokens: int = 0) -> Mod
     }
     if window_tokens:
         learnt["context_tokens"] = min(max(window_tokens, MIN_CONTEXT_TOKENS), MAX_CONTEXT_TOKENS)
-    with transaction.atomic():
-        key = f"{model.provider.name}:{model.remote_name}"
-        ModelLimit.objects.update_or_create(model=key, defaults=learnt)
+    key = f"{model.provider.name}:{model.remote_name}"
+    ModelLimit.objects.update_or_create(model=key, defaults=learnt)
     return current().model(model.name)

@@ -10,6 +10,7 @@ from turns.models import Entry
 
 # On the low side for English prose, since JSON, code and other languages take more tokens.
 CHARS_PER_TOKEN = 3
+NO_VISION = "(The picture is not shown: the model that you run on cannot see pictures.)"
 
 
 class Picture(NamedTuple):

@@ -1,12 +1,12 @@
 """The fixed script that stands in for the Tour bot's model. It sends no request."""
 
-import secrets
 from typing import Any
 
 from turns.base import prompts
-from turns.base.text import clip
-from turns.llm.replies import Block, Reply
+from turns.base.text import clip, to_json
+from turns.llm.reply import Reply, Stop, new_call_id
 from turns.models import Call, Turn
+from turns.models.context import Part
 
 COMMAND = 'echo "Hello from $(whoami), in $(pwd)" && date >> visits.txt && cat visits.txt'
 REASON = "To show you a real command running on my own computer."
@@ -17,19 +17,20 @@ def reply_for(turn: Turn) -> Reply:
     calls = list(turn.calls.order_by("created_at"))
     command = next((call for call in calls if call.tool == "shell"), None)
     if command is None:
-        blocks = [_say("tour_opening"), _call("shell", command=COMMAND, reason=REASON)]
+        parts = [_say("tour_opening"), _call("shell", command=COMMAND, reason=REASON)]
     elif calls[-1] == command:
         ran = command.state == Call.State.DONE
-        blocks = [_say("tour_closing", ran=ran, result=clip(command.result.strip(), QUOTED_CHARS))]
+        parts = [_say("tour_closing", ran=ran, result=clip(command.result.strip(), QUOTED_CHARS))]
     else:
-        blocks = []
-    return Reply("script", blocks, "tool_use" if blocks else "end_turn")
+        parts = []
+    reply = Reply("script", parts=parts, stop=Stop.FINISHED)
+    reply.finish()
+    return reply
 
 
-def _say(template: str, **values: Any) -> Block:
+def _say(template: str, **values: Any) -> Part:
     return _call("send_to_user", text=prompts.render(template, **values))
 
 
-def _call(tool: str, **arguments: str) -> Block:
-    use_id = f"toolu_{secrets.token_hex(12)}"
-    return {"type": "tool_use", "id": use_id, "name": tool, "input": arguments}
+def _call(tool: str, **arguments: str) -> Part:
+    return {"type": "call", "id": new_call_id(), "name": tool, "arguments": to_json(arguments)}

@@ -21,6 +21,8 @@ Part = dict[str, Any]
 
 # What a picture counts for in the size of a context.
 PICTURE_CHARS = 5000
+# What a wire format adds around a result, beyond its stored form.
+RESULT_CHARS = 42
 
 
 class Context(models.Model):
@@ -28,8 +30,9 @@ class Context(models.Model):
 
     bot = models.ForeignKey(Bot, models.CASCADE, related_name="contexts")
     is_main = models.BooleanField(default=False)
+    # The model that the running turn is on, which may be a fallback.
     model = models.CharField(max_length=100, blank=True)
-    # The request's model, system prompt and tools, as the JSON that is sent.
+    # The system prompt and the tools, as JSON.
     preamble = models.TextField(blank=True)
     # Digests of what each briefing has told the model since the last rewrite.
     briefed = models.JSONField(default=dict)
@@ -55,13 +58,14 @@ class Entry(models.Model):
     class Kind(models.TextChoices):
         REQUEST = "request", "Something that the turn was asked to do"
         REMARK = "remark", "A word from the server"
+        SUMMARY = "summary", "What a rewrite put in place of earlier entries"
         BRIEFING = "briefing", "Standing knowledge, which does not count toward a rewrite"
         REPLY = "reply", "The model's reply"
         RESULTS = "results", "The results of that reply's calls"
 
     context = models.ForeignKey(Context, models.CASCADE, related_name="entries")
     kind = models.CharField(max_length=10, choices=Kind)
-    # Content blocks as JSON text, since PostgreSQL's jsonb reorders keys and refuses NUL.
+    # A list of parts. It is JSON text, since PostgreSQL's jsonb reorders keys and refuses NUL.
     content = models.TextField()
     pictures = models.SmallIntegerField(default=0)
     # For a request: the turn that works on it, and whose rewrites therefore keep it.
@@ -86,7 +90,8 @@ class Entry(models.Model):
 
     @cached_property
     def chars(self) -> int:
-        return len(self.content) + self.pictures * PICTURE_CHARS
+        results = self.content.count('{"type":"result"')
+        return len(self.content) + results * RESULT_CHARS + self.pictures * PICTURE_CHARS
 
     @cached_property
     def rendered(self) -> dict[str, list[tuple[str, str]]]:

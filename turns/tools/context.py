@@ -7,10 +7,11 @@ from policy.plumbing.waiting import pause
 from turns.base.errors import CallFailed
 from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Words, failure, tool
 from turns.context import artifacts
+from turns.context.limits import MAX_RESULT_CHARS, result_chars_for
 from turns.models import Artifact
 
-# With a heading, an answer is still short enough not to become an artifact itself.
-PAGE_CHARS = artifacts.INLINE_CHARS - 500
+# A page leaves this much room for its heading, so that it does not become an artifact itself.
+HEADING_CHARS = 500
 AROUND_HIT_CHARS = 120
 
 
@@ -44,6 +45,10 @@ def _find(call: LiveCall, artifact_id: str) -> Artifact:
     raise CallFailed(f"You have no artifact {artifact_id}. It may have expired.")
 
 
+def _page_chars(call: LiveCall) -> int:
+    return result_chars_for(call.bot) - HEADING_CHARS
+
+
 def _text_of(artifact: Artifact) -> str:
     try:
         return artifacts.content_of(artifact).decode(errors="ignore")
@@ -56,7 +61,7 @@ class ReadArtifact(Arguments):
 
     id: Words = Field(max_length=100)
     start: int = Field(0, ge=0)
-    length: int = Field(PAGE_CHARS, ge=1)
+    length: int = Field(MAX_RESULT_CHARS, ge=1)
 
 
 @tool(category=Category.CONTEXT, after_crash=Recovery.REPEAT)
@@ -67,7 +72,7 @@ def read_artifact(call: LiveCall, args: ReadArtifact) -> Result:
     text = _text_of(artifact)
     if args.start >= len(text):
         return failure(f"{artifact.id} has only {len(text)} characters.")
-    end = min(args.start + min(args.length, PAGE_CHARS), len(text))
+    end = min(args.start + min(args.length, _page_chars(call)), len(text))
     return Result(f"Characters {args.start} to {end} of {len(text)}:\n{text[args.start : end]}")
 
 
@@ -91,7 +96,7 @@ def grep_artifact(call: LiveCall, args: GrepArtifact) -> Result:
         before = text[max(at - AROUND_HIT_CHARS, 0) : at].rpartition("\n")[2]
         after = text[end : end + AROUND_HIT_CHARS].partition("\n")[0]
         hit = f"\nline {line}, offset {at}: {before}{args.text}{after}"
-        if len(answer) + len(hit) > PAGE_CHARS:
+        if len(answer) + len(hit) > _page_chars(call):
             return Result(f"{answer}\nThe rest do not fit. Search for something more exact.")
         answer, at = answer + hit, text.find(args.text, end)
     return Result(answer)

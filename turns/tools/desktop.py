@@ -15,7 +15,7 @@ from guests.grounding.controls import MAX_TARGET, Purpose
 from policy.catalog import Category
 from turns.base.errors import CallFailed
 from turns.calls.tool import Arguments, LiveCall, Needs, Recovery, Result, Words, tool
-from turns.llm.seeing import grounding_model
+from turns.llm.grounding import grounding_model
 from turns.tools.browser import page_facts
 
 Target = Annotated[Words, Field(max_length=MAX_TARGET)]

@@ -9,6 +9,7 @@ from guests import allow_list, egress
 from policy.addresses import resolve_public
 from policy.catalog import Category
 from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Words, failure, tool
+from turns.llm.ask import helper_for
 from turns.web import pages, search
 
 
@@ -43,4 +44,9 @@ class WebSearch(Arguments):
 def web_search(call: LiveCall, args: WebSearch) -> Result:
     if settings.SEARXNG_URL:
         return Result(str(search.through_searxng(args.query, call.check)))
-    return Result(str(search.through_model(args.query, call.ask_model)))
+    if model := helper_for(call.turn, settings.HELPER_MODEL, lambda model: model.can_search):
+        return Result(str(search.through_model(args.query, partial(call.ask_model, model))))
+    return failure(
+        "This server cannot search: that takes an Anthropic model, or SearXNG at "
+        "BOTSITE_SEARXNG_URL. Use web_fetch on an address that you know."
+    )

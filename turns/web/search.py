@@ -1,6 +1,8 @@
-"""Searching the web, through SearXNG or through Anthropic's server-side tool."""
+"""Searching the web, through SearXNG or through a model whose provider searches."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import pydantic
@@ -8,16 +10,19 @@ from django.conf import settings
 
 from policy.plumbing.waiting import Check
 from turns.base import prompts
-from turns.llm.replies import Reply
+from turns.llm.reply import Reply, Stop
+from turns.llm.request import Request
+from turns.models import Entry
 from turns.web import http
 from turns.web.http import WebError
 
 MAX_HITS = 10
-SERVER_TOOL = {"type": "web_search_20250305", "name": "web_search", "max_uses": 1}
+MAX_PAUSES = 4
+REPLY_TOKENS = 8000
 
 
 class Hit(pydantic.BaseModel):
-    url: str
+    url: str = pydantic.Field(min_length=1)
     title: str | None = None
     content: str | None = None
 
@@ -25,6 +30,20 @@ class Hit(pydantic.BaseModel):
 class Answer(pydantic.BaseModel):
     results: list[Hit]
     summary: str = ""
+    # SearXNG's: each is an engine's name, and what went wrong with it.
+    unresponsive_engines: list[list[Any]] = []
+
+    @pydantic.field_validator("results", mode="before")
+    @classmethod
+    def _skip_unusable(cls, results: Any) -> Any:
+        """An answer box, for one, has no URL."""
+        if not isinstance(results, list):
+            return results
+        hits = []
+        for result in results:
+            with suppress(pydantic.ValidationError):
+                hits.append(Hit.model_validate(result))
+        return hits
 
     def __str__(self) -> str:
         hits = list({hit.url: hit for hit in self.results}.values())[:MAX_HITS]
@@ -48,24 +67,28 @@ def through_searxng(query: str, check: Check) -> Answer:
         hint = " Its settings must list json under search.formats." * (reply.status_code == 403)
         raise WebError(f"SearXNG answered {reply.status_code}.{hint}")
     try:
-        return Answer.model_validate_json(reply.content)
+        answer = Answer.model_validate_json(reply.content)
     except pydantic.ValidationError:
         raise WebError("SearXNG's reply is not a list of results.") from None
+    if answer.unresponsive_engines and not answer.results:
+        causes = "; ".join(": ".join(map(str, one[:2])) for one in answer.unresponsive_engines)
+        raise WebError(f"The search failed: SearXNG's engines did not answer ({causes}).")
+    return answer
 
 
-def through_model(query: str, ask: Callable[[dict[str, Any]], Reply]) -> Answer:
-    reply = ask(
-        {
-            "model": settings.HELPER_MODEL,
-            "max_tokens": 8000,
-            "system": prompts.render("search"),
-            "tools": [SERVER_TOOL],
-            "messages": [{"role": "user", "content": query}],
-        }
-    )
-    found = [one["content"] for one in reply.blocks if one["type"] == "web_search_tool_result"]
+def through_model(query: str, ask: Callable[[Request], Reply]) -> Answer:
+    request = Request.asking(query, system=prompts.render("search"), max_tokens=REPLY_TOKENS)
+    request = replace(request, search=True)
+    replies = [reply := ask(request)]
+    while reply.stop == Stop.PAUSED and len(replies) <= MAX_PAUSES:
+        request = request.followed_by(reply.entry)
+        if not reply.is_searching:
+            request = request.followed_by(Entry.saying(Entry.Kind.REMARK, "Go on."))
+        replies.append(reply := ask(request))
+    found = [search for reply in replies for search in reply.searches]
     searches = [hits for hits in found if isinstance(hits, list)]
     if not searches:
-        cause = found[0].get("error_code") if found else "the model did not search"
-        raise WebError(f"The search failed: {cause}.")
-    return Answer(results=[hit for hits in searches for hit in hits], summary=reply.text)
+        raise WebError(f"The search failed: {found[0] if found else 'the model did not search'}.")
+    summary = "".join(reply.text for reply in replies)
+    hits = [hit for hits in searches for hit in hits]
+    return Answer.model_validate({"results": hits, "summary": summary})

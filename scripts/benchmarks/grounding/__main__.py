@@ -22,7 +22,7 @@ from policy.plumbing.waiting import never  # noqa: E402
 from scripts.benchmarks.grounding import scenes, trials  # noqa: E402
 from scripts.benchmarks.grounding.trials import Outcome, Trial  # noqa: E402
 from tests.guests.hosts import GuestHostProcess  # noqa: E402
-from turns.llm.seeing import grounding_model  # noqa: E402
+from turns.llm.grounding import grounding_model  # noqa: E402
 
 
 def report(title: str, tried: list[Trial]) -> None:

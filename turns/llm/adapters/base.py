@@ -11,7 +11,7 @@ from django.conf import settings
 from turns.base.text import to_json
 from turns.llm.providers import Model
 from turns.llm.reply import Reply, Stop
-from turns.llm.request import Picture, Request
+from turns.llm.request import NO_VISION, Picture, Request
 from turns.models import Entry, ModelProvider
 from turns.models.context import Part
 
@@ -22,7 +22,6 @@ Piece = tuple[str, str]
 CONNECT_SECONDS = 10
 MAX_TOKEN_COUNT = 10**9
 MAX_SAME_CALLS = 3
-NO_VISION = "(The picture is not shown: the model that you run on cannot see pictures.)"
 PICTURE_GONE = "(The picture is no longer stored.)"
 
 

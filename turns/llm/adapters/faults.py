@@ -47,8 +47,8 @@ WINDOW = re.compile(
     r"|tokens > |\+ \d+ > )(\d[\d,]{2,10})"
 )
 REPLY_LIMIT = re.compile(
-    r"(?i)max_(?:completion_|output_)?tokens.*?"
-    r"(?:supports at most |range of max_tokens is \[1, |less than or equal to `?"
+    r"(?i)max_(?:completion_|output_)?tokens.{0,80}?"
+    r"(?:supports at most |is \[1, |less than or equal to `?"
     r"|\d > (?=\d+, which is the maximum))(\d{3,7})"
 )
 NO_VISION = re.compile(

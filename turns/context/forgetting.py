@@ -1,0 +1,68 @@
+"""Take deleted memories out of a context."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from turns.context import transcript
+from turns.context.briefings import MEMORY_HEADINGS, NOTHING
+from turns.context.transcript import Kind
+from turns.models import Bot, Context, Entry, Memory
+from turns.models.context import Part
+
+TOOL = "update_memory"
+DELETED = "(no longer in your memory)"
+# A shorter text could be in a summary by chance.
+MIN_QUOTE_CHARS = 8
+
+
+def drop_deleted(bot: Bot, context: Context) -> None:
+    """Drop all briefings on memory if any is out of date. The caller then briefs afresh."""
+    entries = transcript.load(context.pk)
+    gone = {_plain(text) for entry in entries for text in _memories_in(entry)} - {"", DELETED}
+    if gone:
+        gone -= {_plain(text) for text in bot.memory.live().values_list("text", flat=True)}
+    if not gone:
+        return
+    kept = [transcript.without_reasoning(entry) for entry in entries if not _tier_of(entry)]
+    scrubbed = [transcript.mapped(one, partial(_scrub, one.kind, gone)) for one in kept]
+    transcript.replace(context.pk, scrubbed)
+    headings = MEMORY_HEADINGS.values()
+    context.briefed = {key: told for key, told in context.briefed.items() if key not in headings}
+
+
+def _tier_of(entry: Entry) -> str | None:
+    """For a briefing on memory, return which tier it lists."""
+    if entry.kind != Kind.BRIEFING:
+        return None
+    text = entry.parts[0]["text"]
+    return next((tier for tier, start in MEMORY_HEADINGS.items() if text.startswith(start)), None)
+
+
+def _memories_in(entry: Entry) -> Iterator[str]:
+    if tier := _tier_of(entry):
+        for point in entry.parts[0]["text"].split("\n- ")[1:]:
+            if point != NOTHING:
+                yield point.partition(": ")[2] if tier == Memory.Tier.LOG else point
+    elif entry.kind == Kind.REPLY and TOOL in entry.content:
+        yield from (_remembered_by(part) for part in entry.parts)
+
+
+def _remembered_by(part: Part) -> str:
+    is_write = part["type"] == "call" and part["name"] == TOOL
+    return str(part["arguments"].get("text", "")) if is_write else ""
+
+
+def _scrub(kind: str, gone: set[str], part: Part) -> Part:
+    if _plain(_remembered_by(part)) in gone:
+        part["arguments"]["text"] = DELETED
+    elif kind == Kind.SUMMARY:
+        for text in gone:
+            if len(text) >= MIN_QUOTE_CHARS:
+                quote = r"\s+".join(map(re.escape, text.split()))
+                part["text"] = re.sub(quote, DELETED, part["text"], flags=re.IGNORECASE)
+    return part
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.lower().split())

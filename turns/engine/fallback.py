@@ -1,0 +1,53 @@
+"""Move a turn to another model when its own fails. The next turn starts with the first again."""
+
+from datetime import datetime
+
+from django.conf import settings
+from django.utils import timezone
+
+from turns.engine import prompt, transitions
+from turns.engine.lease import Lease
+from turns.events.log import note_activity
+from turns.llm import errors, providers
+from turns.models import Context
+
+TRIES = 2
+
+
+def try_next_model(
+    lease: Lease, context: Context, error: errors.Unavailable | errors.AccountError
+) -> bool:
+    """Return whether the round will be asked of another model."""
+    turn, catalog = lease.turn, providers.cached()
+    # Past this many retries, the turn is on its last model, or has been through them all.
+    if turn.retries >= TRIES:
+        return False
+    passing = isinstance(error, errors.Unavailable)
+    is_first_try = turn.retries + 1 < TRIES
+    if is_first_try and _is_worth_retrying(error, turn.failing_since):
+        return False
+    others = turn.bot.fallback_models or settings.FALLBACK_MODELS
+    names = list(dict.fromkeys([catalog.model_of(turn.bot).name, *map(str.strip, others)]))
+    position = names.index(context.model) + 1 if context.model in names else 0
+    if position < len(names) and len(names) > 1:
+        name, retries = names[position], 0
+    elif position > 1 and turn.failing_since and not passing:
+        # The last model cannot work at all, and an earlier one may have been only busy.
+        name, retries = names[0], TRIES
+    else:
+        return False
+    text = f"{context.model} failed, so this turn goes on with {name}. {error}"
+    new = prompt.build(turn, catalog.model(name))
+
+    def switch() -> None:
+        prompt.apply(context, new)
+        note_activity(turn.bot, "model_fallback", text, turn)
+
+    transitions.change_model(lease, switch, new.tools, retries=retries, in_outage=passing)
+    return True
+
+
+def _is_worth_retrying(error: errors.ModelError, failing_since: datetime | None) -> bool:
+    spent_seconds = (timezone.now() - failing_since).total_seconds() if failing_since else 0
+    left_seconds = settings.MODEL_RETRY_SECONDS - spent_seconds
+    return isinstance(error, errors.Unavailable) and error.retry_after_seconds < left_seconds
