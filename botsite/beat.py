@@ -16,6 +16,7 @@ from turns import chores
 EVERY_SECONDS = {
     chores.recover_turns: settings.SWEEP_SECONDS,
     chores.stop_abandoned_commands: settings.SWEEP_SECONDS,
+    chores.close_connector_sessions: settings.SWEEP_SECONDS,
     chores.tend_guests: settings.SWEEP_SECONDS,
     chores.lapse_control: settings.SWEEP_SECONDS,
     chores.fire_routines: settings.SWEEP_SECONDS,

@@ -18,6 +18,7 @@ HELPER_MODULES = (
     "files",
     "libreoffice",
     "skills",
+    "servers",
     "software",
     "helper",
 )

@@ -9,6 +9,7 @@ from django.utils import timezone
 from guests import lifecycle
 from guests.desktop import control
 from turns import housekeeping
+from turns.connectors import sweep
 from turns.context import artifacts
 from turns.engine import computer, recovery, snapshots
 from turns.models import Turn
@@ -27,6 +28,11 @@ def recover_turns() -> None:
 def stop_abandoned_commands() -> None:
     computer.stop_abandoned_commands()
     snapshots.close_ended_turns()
+
+
+@shared_task
+def close_connector_sessions() -> None:
+    sweep.close_finished_sessions()
 
 
 @shared_task

@@ -26,6 +26,7 @@ from turns.models import (
     Placeholder,
     Row,
     Run,
+    SignInRecord,
     Turn,
 )
 
@@ -52,6 +53,7 @@ def expire() -> None:
         Chain.objects.filter(**history).exclude(origin__in=unfinished.values("origin")),
         CapWarning.objects.filter(day__lt=now.date()),
         Placeholder.objects.filter(expires_at__lt=now),
+        SignInRecord.objects.filter(expires_at__lt=now),
         Session.objects.filter(expire_date__lt=now),
     ):
         _delete(rows)

@@ -8,15 +8,17 @@ from rest_framework.response import Response
 
 from botsite.api.approvals import ApprovalSerializer
 from botsite.api.base import View
+from botsite.api.connectors import ConnectorSerializer
 from botsite.api.egress import BlockedHostSerializer
 from botsite.api.skills import SkillProposalSerializer
 from botsite.api.thread import RowSerializer
 from guests.models import BlockedHost
 from turns.actions.inbox import KINDS, Item, inbox_of
-from turns.models import Approval, Row, SkillProposal
+from turns.models import Approval, Connector, Row, SkillProposal
 
 SUBJECTS: dict[type, type[serializers.ModelSerializer]] = {
     Approval: ApprovalSerializer,
+    Connector: ConnectorSerializer,
     Row: RowSerializer,
     BlockedHost: BlockedHostSerializer,
     SkillProposal: SkillProposalSerializer,
@@ -24,7 +26,7 @@ SUBJECTS: dict[type, type[serializers.ModelSerializer]] = {
 
 
 class InboxItemSerializer(serializers.Serializer):
-    id = serializers.UUIDField(help_text="That of the approval, row, blocked host or proposal.")
+    id = serializers.UUIDField(help_text="That of its subject.")
     kind = serializers.ChoiceField(KINDS)
     bot = serializers.UUIDField(source="bot.pk")
     bot_name = serializers.CharField(source="bot.name")

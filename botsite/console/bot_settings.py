@@ -105,8 +105,9 @@ def skills(bot: Bot) -> Context:
 
 
 def connectors(bot: Bot) -> Context:
+    owned = Connector.objects.owned_by(bot.owner_id).order_by("name")
     return {
-        "connectors": Connector.objects.owned_by(bot.owner_id).order_by("name"),
+        "connectors": [(connector, connector.listing_for(bot)) for connector in owned],
         "enabled": list(bot.connectors.values_list("pk", flat=True)),
     }
 

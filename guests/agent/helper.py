@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from guests.agent import files, jobs, libreoffice, skills, software
+from guests.agent import files, jobs, libreoffice, servers, skills, software
 from guests.agent.frames import GREETING, Refusal, Wire
 
 
@@ -22,6 +22,7 @@ OPERATIONS: dict[str, Callable[..., dict[str, Any]]] = {
         *(ping, files.read, files.write, files.stat, files.listing, jobs.run, jobs.stop),
         *(files.head, files.text_from, libreoffice.as_pdf),
         *(skills.skill_version, skills.place_skill),
+        *(servers.start_server, servers.tell_server, servers.stop_server),
     )
 }
 

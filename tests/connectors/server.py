@@ -40,19 +40,15 @@ def picture():
     )
 
 
-class App:
+class Served:
+    """Serves `self.application()` while its block runs."""
+
     def __init__(self, port):
         self.port, self.url = port, f"http://127.0.0.1:{port}/mcp"
-        self.tools, self.calls, self.keys = list(TOOLS), [], []
-        self.listings, self.hung = 0, False
 
     def __enter__(self):
-        server = Server("notes", on_list_tools=self.list_tools, on_call_tool=self.call_tool)
         config = uvicorn.Config(
-            server.streamable_http_app(),
-            port=self.port,
-            log_config=None,
-            timeout_graceful_shutdown=1,
+            self.application(), port=self.port, log_config=None, timeout_graceful_shutdown=1
         )
         self.server = uvicorn.Server(config)
         self.thread = threading.Thread(target=self.server.run, daemon=True)
@@ -63,6 +59,17 @@ class App:
     def __exit__(self, *_):
         self.server.should_exit = True
         self.thread.join()
+
+
+class App(Served):
+    def __init__(self, port):
+        super().__init__(port)
+        self.tools, self.calls, self.keys = list(TOOLS), [], []
+        self.listings, self.hung = 0, False
+
+    def application(self):
+        server = Server("notes", on_list_tools=self.list_tools, on_call_tool=self.call_tool)
+        return server.streamable_http_app()
 
     async def list_tools(self, context, params):
         start = int(params.cursor or 0) if params else 0

@@ -5,7 +5,10 @@ import threading
 import pytest
 from mcp import types
 
+from tests.harness.waiting import until
 from turns.connectors import client
+from turns.connectors.links import Session
+from turns.connectors.remote import Remote
 from turns.models.remote_tools import RemoteTool
 from turns.web.http import WebError
 
@@ -15,6 +18,14 @@ HELLO = {
     "capabilities": {"tools": {}},
     "serverInfo": {"name": "old", "version": "1"},
 }
+
+
+def list_tools(url, headers):
+    return client.list_tools(Remote(url, headers)).tools
+
+
+def call_tool(url, headers, name, arguments):
+    return client.call_tool(Remote(url, headers), Session(), name, arguments)
 
 
 @pytest.fixture
@@ -32,6 +43,7 @@ def scripted(site, settings):
             if "id" not in message:
                 return 202, {}, b""
             result = {"initialize": HELLO, **results}.get(message["method"])
+            result = result(message.get("params") or {}) if callable(result) else result
             unknown = {"error": {"code": -32601, "message": "No such method"}}
             reply = {
                 "jsonrpc": "2.0",
@@ -47,17 +59,17 @@ def scripted(site, settings):
 
 
 def test_every_page_of_tools_is_listed(app):
-    tools = client.list_tools(app.url, {})
+    tools = list_tools(app.url, {})
     assert {tool.remote_name for tool in tools} == {tool.name for tool in app.tools}
     assert [tool.name for tool in tools if tool.read_only] == ["peek"]
 
 
 def test_each_kind_of_result_comes_back(app):
     def call(name):
-        return client.call_tool(app.url, {"X-Key": "k1"}, name, {})
+        return call_tool(app.url, {"X-Key": "k1"}, name, {})
 
     assert call("measure").text == '{"depth": 4}'
-    assert call("picture").images[0].startswith(b"BM")
+    assert call("picture").files[0].data.startswith(b"BM")
     assert len(call("ramble").text) == 2_100_000
     assert call("fail").failed and not call("peek").failed
     assert set(app.keys) == {"k1"}
@@ -82,7 +94,7 @@ def words(text):
     ],
 )
 def test_a_result_loses_nothing_that_can_be_read_and_says_it_once(scripted, result, text):
-    assert client.call_tool(scripted({"tools/call": result}), {}, "find", {}).text == text
+    assert call_tool(scripted({"tools/call": result}), {}, "find", {}).text == text
 
 
 def test_an_argument_is_repeated_in_a_header_though_another_tool_is_broken(site, settings):
@@ -102,13 +114,13 @@ def test_an_argument_is_repeated_in_a_header_though_another_tool_is_broken(site,
         reply = {"result": common | result} if result else mismatch
         return 200, JSON, json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}).encode()
 
-    assert client.call_tool(site.route("/mcp", answer), {}, "find", {"region": "eu"}).text == "eu"
+    assert call_tool(site.route("/mcp", answer), {}, "find", {"region": "eu"}).text == "eu"
 
 
 def test_a_slow_call_runs_out_of_time_and_is_not_sent_again(app, monkeypatch):
     monkeypatch.setattr(client, "CALL_SECONDS", 1)
     with pytest.raises(WebError, match="in 1 seconds"):
-        client.call_tool(app.url, {}, "stall", {})
+        call_tool(app.url, {}, "stall", {})
     assert app.calls == ["stall"]
 
 
@@ -117,22 +129,50 @@ def test_a_server_that_hangs_in_mid_session_is_given_up(scripted, monkeypatch):
     monkeypatch.setattr(client, "CALL_SECONDS", 1)
     url = scripted({}, hangs_at=["tools/call", "notifications/cancelled", "DELETE"])
     with pytest.raises(WebError, match="in 1 seconds"):
-        client.call_tool(url, {}, "stall", {})
+        call_tool(url, {}, "stall", {})
+
+
+def test_a_result_is_kept_though_a_picture_is_torn(scripted):
+    torn = {"type": "image", "data": "abcde", "mimeType": "image/png"}
+    outcome = call_tool(
+        scripted({"tools/call": {"content": [words("Paid."), torn]}}), {}, "pay", {}
+    )
+    assert outcome.text.startswith("Paid.") and "not valid base64" in outcome.text
+
+
+def page_of(*names, **more):
+    return {"tools": [{"name": name, "inputSchema": {}} for name in names], **more}
 
 
 @pytest.mark.timeout(60)
-def test_a_result_is_kept_though_the_session_will_not_close_and_a_picture_is_torn(scripted, site):
-    torn = {"type": "image", "data": "abcde", "mimeType": "image/png"}
-    paid = {"content": [{"type": "text", "text": "Paid."}, torn]}
-    outcome = client.call_tool(scripted({"tools/call": paid}, hangs_at=["DELETE"]), {}, "pay", {})
-    assert outcome.text.startswith("Paid.") and "not valid base64" in outcome.text
-    assert "DELETE" in {visit.method for visit in site.visits}
+def test_a_list_is_kept_though_its_session_will_not_close(scripted, site):
+    assert list_tools(scripted({"tools/list": page_of("a")}, hangs_at=["DELETE"]), {})
+    until(lambda: site.visits[-1].method == "DELETE", "the session's end")
+
+
+@pytest.mark.parametrize(
+    ("second", "names"),
+    [(page_of("b"), "ab"), (page_of("a", nextCursor=""), "a"), (None, "a")],
+    ids=["goes on", "starts again", "refuses"],
+)
+def test_an_empty_cursor_is_followed(scripted, second, names):
+    pages = {None: page_of("a", nextCursor=""), "": second}
+    url = scripted({"tools/list": lambda params: pages[params.get("cursor")]})
+    assert [tool.name for tool in list_tools(url, {})] == list(names)
+
+
+def test_a_tool_that_cannot_be_called_is_not_offered(scripted):
+    page = page_of("optional", "task", "widget")
+    page["tools"][0]["execution"] = {"taskSupport": "optional"}
+    page["tools"][1]["execution"] = {"taskSupport": "required"}
+    page["tools"][2]["_meta"] = {"ui": {"visibility": ["app"]}}
+    assert [tool.name for tool in list_tools(scripted({"tools/list": page}), {})] == ["optional"]
 
 
 def test_one_bad_schema_does_not_cost_the_other_tools(scripted):
     schemas = [{"type": "string"}, None, {}, {"properties": 3}, {"type": "object"}]
     listed = [{"name": f"t{n}", "inputSchema": schema} for n, schema in enumerate(schemas)]
-    tools = client.list_tools(scripted({"tools/list": {"tools": listed * 2}}), {})
+    tools = list_tools(scripted({"tools/list": {"tools": listed * 2}}), {})
     assert [tool.schema["type"] for tool in tools] == ["object"] * 5
 
 
@@ -147,7 +187,7 @@ def test_one_bad_schema_does_not_cost_the_other_tools(scripted):
 )
 def test_a_list_that_is_nonsense_is_an_error(scripted, page, cause):
     with pytest.raises(WebError, match=cause):
-        client.list_tools(scripted({"tools/list": page}), {})
+        list_tools(scripted({"tools/list": page}), {})
 
 
 @pytest.mark.parametrize(
@@ -163,17 +203,15 @@ def test_a_list_that_is_nonsense_is_an_error(scripted, page, cause):
 )
 def test_a_server_that_is_not_mcp_is_an_error(scripted, site, status, headers, body, cause):
     with pytest.raises(WebError, match=cause):
-        client.list_tools(site.put("/other", body, status, headers), {})
+        list_tools(site.put("/other", body, status, headers), {})
 
 
 def test_the_guard_holds_and_headers_follow_no_redirect(scripted, site, private_site, settings):
     with pytest.raises(WebError, match="not a public address"):
-        client.list_tools(private_site.url, {})
+        list_tools(private_site.url, {})
     settings.PRIVATE_HOSTS.append(private_site.address)
     with pytest.raises(WebError, match="not followed"):
-        client.list_tools(
-            site.put("/moved", b"", 307, {"Location": private_site.url}), {"X-Key": "k"}
-        )
+        list_tools(site.put("/moved", b"", 307, {"Location": private_site.url}), {"X-Key": "k"})
     assert private_site.visits == []
 
 

@@ -1,5 +1,6 @@
 """Everything that waits on an owner."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
@@ -7,9 +8,16 @@ from uuid import UUID
 from django.contrib.auth.models import User
 
 from guests.models import BlockedHost
-from turns.models import Approval, Bot, Row, SkillProposal
+from turns.models import Approval, Bot, Connector, Row, SkillProposal
 
-KINDS = ["approval", "question", "secret_request", "egress_blocked", "skill_proposal"]
+KINDS = [
+    "approval",
+    "question",
+    "secret_request",
+    "egress_blocked",
+    "skill_proposal",
+    "sign_in_lapsed",
+]
 
 
 @dataclass(frozen=True)
@@ -17,7 +25,7 @@ class Item:
     kind: str
     bot: Bot
     text: str
-    subject: Approval | Row | BlockedHost | SkillProposal
+    subject: Approval | Row | BlockedHost | SkillProposal | Connector
 
     @property
     def id(self) -> UUID:
@@ -25,6 +33,8 @@ class Item:
 
     @property
     def created_at(self) -> datetime:
+        if isinstance(self.subject, Connector) and self.subject.lapsed_at:
+            return self.subject.lapsed_at
         return self.subject.created_at
 
 
@@ -40,5 +50,14 @@ def inbox_of(owner: User) -> list[Item]:
         *(Item(one.kind, one.bot, one.text, one) for one in rows if one.bot),
         *(Item("egress_blocked", one.guest.bot, one.host, one) for one in hosts),
         *(Item("skill_proposal", one.bot, one.name, one) for one in proposals),
+        *_lapsed_sign_ins(owner),
     ]
     return sorted(items, key=lambda item: item.created_at)
+
+
+def _lapsed_sign_ins(owner: User) -> Iterator[Item]:
+    """One that no bot has holds nothing up."""
+    for connector in Connector.objects.owned_by(owner).filter(sign_in=Connector.SignIn.LAPSED):
+        if bot := connector.bots.order_by("created_at").first():
+            text = f"Sign in to {connector.name} again. {connector.sign_in_error}"
+            yield Item("sign_in_lapsed", bot, text, connector)

@@ -18,7 +18,7 @@ class ConnectorAdmin(ReadOnlyAdmin):
 
     @admin.display
     def host(self, connector: Connector) -> str:
-        return parse_url(connector.url).netloc.decode()
+        return parse_url(connector.url).netloc.decode() if connector.url else "(a command)"
 
     @admin.display(boolean=True)
     def answering(self, connector: Connector) -> bool:

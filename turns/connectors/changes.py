@@ -10,36 +10,62 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
 from policy import rules
+from turns.base.text import storable
 from turns.connectors.refresh import refresh_connector
 from turns.models import Bot, Connector
+from turns.models.secrets import SECRET_NAME
 from turns.web import http
 from turns.web.http import WebError
 
 URL_CHARS = 2000
 MAX_HEADERS = 20
+MAX_COMMAND_CHARS = 4000
+MAX_SECRETS = 20
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,100}")
 HEADER_VALUE = re.compile(r"[ -~]{1,8000}")
 RESERVED_HEADER = re.compile(r"host|connection|content-.*|transfer-encoding|mcp-.*", re.IGNORECASE)
+# What was given to one server, or learnt from it, and must not pass to another.
+OF_ONE_SERVER = (
+    *("url", "command", "headers_json", "secrets", "trust_read_only", "tools_json", "error"),
+    *("instructions", "uses_sse", "sign_in", "sign_in_error", "wanted_scopes"),
+    *("client_id", "client_secret", "client_issuer"),
+)
 
 
-def create_connector(owner: User, *, url: str, **fields: Any) -> Connector:
-    return update_connector(Connector(owner=owner), url=url, **fields)
+def create_connector(owner: User, **fields: Any) -> Connector:
+    return update_connector(Connector(owner=owner), **fields)
 
 
 def update_connector(
-    connector: Connector, *, url: str | None = None, headers: object = None, **plain: Any
+    connector: Connector,
+    *,
+    url: str | None = None,
+    command: str | None = None,
+    headers: object = None,
+    **plain: Any,
 ) -> Connector:
-    """Change `url`, `headers`, `name` or `trust_read_only`. A server that is down is no fault."""
+    """Change any of the fields that an owner sets. A server that is down is no fault."""
+    if url and command:
+        raise ValidationError({"command": "Give a URL or a command, not both."})
+    moved = {}
     if url is not None and url.strip() != connector.url:
-        plain |= {"url": _checked_url(url), "headers_json": "{}", "tools_json": "[]"}
-        plain.setdefault("trust_read_only", False)
+        moved["url"] = url and _checked_url(url)
+    if command is not None and command.strip() != connector.command:
+        moved["command"] = _checked_command(command)
+    if moved:
+        blank = Connector()
+        plain = {field: getattr(blank, field) for field in OF_ONE_SERVER} | moved | plain
     if headers is not None:
         plain["headers_json"] = json.dumps(_checked_headers(headers))
+    if "secrets" in plain:
+        plain["secrets"] = _checked_secrets(plain["secrets"])
+    if plain.get("client_id", connector.client_id) != connector.client_id:
+        plain = {"client_secret": "", "client_issuer": ""} | plain
     try:
         _store(connector, plain)
     except IntegrityError:
         raise ValidationError({"name": "You already have a connector with this name."}) from None
-    if "headers_json" in plain:
+    if connector.url and "headers_json" in plain:
         refresh_connector(connector)
     return connector
 
@@ -48,9 +74,10 @@ def update_connector(
 def _store(connector: Connector, changes: dict[str, Any]) -> None:
     if not (new := connector._state.adding):
         connector.refresh_from_db(from_queryset=Connector.objects.select_for_update())
-    old_name = connector.name
+    old_name, old_secrets = connector.name, connector.secrets
     for field, value in changes.items():
         setattr(connector, field, value)
+    _check_kind(connector)
     connector.clean_fields()
     connector.save()
     if new:
@@ -59,12 +86,33 @@ def _store(connector: Connector, changes: dict[str, Any]) -> None:
         rules.follow_connector_rename(connector.owner_id, old_name, connector.name)
     if "url" in changes:
         rules.void_connector_allows(connector.owner_id, connector.name)
+        connector.sign_in_records.all().delete()
+    if "url" in changes or connector.secrets != old_secrets:
+        connector.local_listings.all().delete()
+        connector.sessions.update(connector=None)
 
 
-@transaction.atomic
+def _check_kind(connector: Connector) -> None:
+    if not (connector.url or connector.command):
+        raise ValidationError({"url": "Give the server's URL, or the command that starts it."})
+    if connector.url and connector.secrets:
+        raise ValidationError({"secrets": "These are for a command. Give a URL's key in headers."})
+    if connector.command and (connector.headers or connector.client_id):
+        raise ValidationError({"headers": "A command takes secrets, not headers or a client id."})
+
+
+def sign_out(connector: Connector) -> None:
+    if connector.has_tokens:
+        from turns.connectors import sign_in  # The MCP SDK takes a second to import.
+
+        sign_in.sign_out(connector)
+
+
 def delete_connector(connector: Connector) -> None:
-    rules.void_connector_allows(connector.owner_id, connector.name)
-    connector.delete()
+    sign_out(connector)
+    with transaction.atomic():
+        rules.void_connector_allows(connector.owner_id, connector.name)
+        connector.delete()
 
 
 def enable_connectors(bot: Bot, connectors: Iterable[Connector]) -> None:
@@ -84,6 +132,20 @@ def _checked_url(text: str) -> str:
     except WebError as error:
         raise ValidationError({"url": str(error)}) from None
     return text.strip()
+
+
+def _checked_command(command: str) -> str:
+    if len(command) > MAX_COMMAND_CHARS or storable(command) != command:
+        problem = f"A command has up to {MAX_COMMAND_CHARS:,} characters, and no NUL."
+        raise ValidationError({"command": problem})
+    return command.strip()
+
+
+def _checked_secrets(names: list[str]) -> list[str]:
+    if len(names) > MAX_SECRETS or not all(re.fullmatch(SECRET_NAME, name) for name in names):
+        problem = f"Give up to {MAX_SECRETS} names of secrets in a bot's vault, and no values."
+        raise ValidationError({"secrets": problem})
+    return sorted(set(names))
 
 
 def _checked_headers(headers: object) -> dict[str, str]:

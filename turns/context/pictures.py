@@ -1,6 +1,7 @@
 """Pictures, made small enough that the API neither refuses nor shrinks them."""
 
 import io
+import zlib
 
 from PIL import Image, ImageOps
 
@@ -9,6 +10,8 @@ MAX_SIDE = 1568
 MAX_PIXELS = 64_000_000
 # A full context of pictures, in base64, stays under the limit on a request.
 MAX_BYTES = 1_200_000
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+MAX_LEADING_CHUNKS = 100
 
 
 class NotAPicture(Exception):
@@ -17,6 +20,7 @@ class NotAPicture(Exception):
 
 def fit(data: bytes) -> tuple[bytes, str]:
     """Return the picture's bytes and their media type."""
+    data = _without_damaged_metadata(data)
     try:
         picture: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
         if picture.width * picture.height > MAX_PIXELS:
@@ -34,3 +38,18 @@ def fit(data: bytes) -> tuple[bytes, str]:
         if buffer.tell() < MAX_BYTES:
             break
     return buffer.getvalue(), f"image/{kind}"
+
+
+def _without_damaged_metadata(data: bytes) -> bytes:
+    """Browsers skip a PNG's optional chunk whose checksum is wrong. Pillow refuses the picture."""
+    if not data.startswith(PNG_SIGNATURE):
+        return data
+    kept, at = [PNG_SIGNATURE], len(PNG_SIGNATURE)
+    for _ in range(MAX_LEADING_CHUNKS):
+        chunk = data[at : at + 12 + int.from_bytes(data[at : at + 4])]
+        if chunk[4:8] in (b"IDAT", b""):
+            break
+        if chunk[4:5].isupper() or zlib.crc32(chunk[4:-4]).to_bytes(4) == chunk[-4:]:
+            kept.append(chunk)
+        at += len(chunk)
+    return b"".join([*kept, data[at:]])

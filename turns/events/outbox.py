@@ -15,12 +15,14 @@ TITLES = {
     "secret_request": "{} needs a secret",
     "egress_blocked": "{} needs a host allowed",
     "skill_proposal": "{} proposes a skill",
+    "sign_in_lapsed": "{} needs you to sign in again",
     "notice": "{} sent a notice",
     "turn_failed": "A turn of {} failed",
     "routine_skipped": "A routine of {} is blocked",
     "routine_cancelled": "A run of {} was cancelled",
     "budget_warning": "{} is near a daily cap",
 }
+IN_THE_INBOX = "egress_blocked", "skill_proposal", "sign_in_lapsed"
 
 
 def tell(owner_id: int, event: str, body: str, bot: Bot | None, page: str) -> None:
@@ -39,7 +41,7 @@ def alert(bot: Bot, kind: str, detail: str, turn: Turn | None = None) -> None:
     """Put something in the activity feed, and tell the owner of it too."""
     with owner_lock(bot.owner_id):
         note_activity(bot, kind, detail, turn)
-        page = "/inbox/" if kind in ("egress_blocked", "skill_proposal") else f"/bots/{bot.pk}/"
+        page = "/inbox/" if kind in IN_THE_INBOX else f"/bots/{bot.pk}/"
         tell(bot.owner_id, kind, storable(detail), bot, page)
 
 

@@ -2,7 +2,7 @@ from turns.models.accounts import Account
 from turns.models.approvals import Approval
 from turns.models.bots import Bot
 from turns.models.channels import Chain, Channel, Membership
-from turns.models.connectors import Connector
+from turns.models.connectors import Connector, ConnectorSession, LocalListing, SignInRecord
 from turns.models.context import Context, Entry
 from turns.models.events import Activity, Event
 from turns.models.files import Artifact, Attachment
@@ -30,9 +30,11 @@ __all__ = [
     "Chain",
     "Channel",
     "Connector",
+    "ConnectorSession",
     "Context",
     "Entry",
     "Event",
+    "LocalListing",
     "Membership",
     "Memory",
     "ModelLimit",
@@ -47,6 +49,7 @@ __all__ = [
     "Run",
     "Secret",
     "ServerCap",
+    "SignInRecord",
     "Skill",
     "SkillFile",
     "SkillProposal",

@@ -97,3 +97,13 @@ def _is_acceptable(schema: Schema) -> bool:
     except RecursionError:
         return False
     return valid and all(map(PROPERTY_NAME.fullmatch, schema.get("properties", {})))
+
+
+# Offered beside the tools of a server that has resources.
+RESOURCE_READER = RemoteTool(
+    name="read_resource",
+    remote_name="",
+    description="Read one of this app's resources, such as a link in a result.",
+    schema={"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]},
+    read_only=True,
+)

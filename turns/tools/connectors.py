@@ -10,29 +10,30 @@ from policy.catalog import Category
 from policy.plumbing.waiting import Check
 from turns.base.errors import CallFailed
 from turns.calls.registry import tool_source
-from turns.calls.tool import LiveCall, Recovery, Result, Tool, failure
-from turns.connectors.refresh import refresh_briefly
-from turns.context import artifacts, pictures
+from turns.calls.tool import LiveCall, Needs, Recovery, Result, Tool, failure
+from turns.connectors import keeping
+from turns.connectors.refresh import refresh_for_turn
 from turns.engine import signals
-from turns.models import Artifact, Bot, Connector, Turn
-from turns.models.remote_tools import RemoteTool
+from turns.models import Bot, Connector, Turn
+from turns.models.remote_tools import RESOURCE_READER, RemoteTool
 from turns.web.http import WebError
 
-MAX_PICTURES = 8
+NEW_SESSION = "What it held from your earlier calls is gone. Your next call starts a new session."
 
 
 @receiver(signals.opening)
 def refresh_tools(turn: Turn, check: Check, **_: Any) -> None:
-    refresh_briefly(list(turn.bot.connectors.all()), check)
+    refresh_for_turn(turn.bot, check)
 
 
 @tool_source
 def connected_tools(bot: Bot) -> Iterator[Tool]:
     for connector in bot.connectors.all():
-        for name, remote in connector.tools.items():
+        listing = connector.listing_for(bot)
+        for remote in listing.remote_tools if listing else ():
             harmless = remote.read_only and connector.trust_read_only
             yield Tool(
-                name=name,
+                name=f"{connector.name}__{remote.name}",
                 description=remote.description,
                 schema=remote.schema,
                 category=Category.CONNECTOR,
@@ -40,6 +41,7 @@ def connected_tools(bot: Bot) -> Iterator[Tool]:
                 run=partial(_run, connector, remote),
                 after_crash=Recovery.REPEAT if harmless else Recovery.REPORT_UNKNOWN,
                 asks=not harmless,
+                needs=Needs.NOTHING if connector.url else Needs.COMPUTER,
                 connector=connector.name,
                 doing=partial(_doing, connector),
             )
@@ -58,34 +60,31 @@ def _parse(remote: RemoteTool, arguments: dict[str, Any]) -> dict[str, Any]:
 def _run(
     connector: Connector, remote: RemoteTool, call: LiveCall, arguments: dict[str, Any]
 ) -> Result:
-    from turns.connectors import client  # The MCP SDK takes a second to import.
+    # The MCP SDK takes a second to import.
+    from turns.connectors import client, sessions, sign_in
+    from turns.connectors.links import SessionLost
+    from turns.connectors.remote import SignInNeeded
 
+    name = connector.name
     try:
-        outcome = client.call_tool(
-            connector.url, connector.headers, remote.remote_name, arguments, call.check
-        )
+        with sessions.session_for(connector, call.record) as (link, session):
+            had_session = bool(session.greeting)
+            if remote == RESOURCE_READER:
+                outcome = client.read_resource(link, session, arguments["uri"], call.check)
+            else:
+                outcome = client.call_tool(link, session, remote.remote_name, arguments, call.check)
+    except SessionLost as cause:
+        lost = f"This call was not run: your session with {name} was lost."
+        return failure(f"{lost} {NEW_SESSION}\n{cause}")
+    except SignInNeeded as refusal:
+        return failure(f"{name} refused this call. {sign_in.note_refusal(connector, refusal)}")
     except WebError as error:
+        ended = f" {NEW_SESSION}" if had_session and not session.greeting else ""
         return failure(
-            f"{connector.name} gave no result. {error} "
-            "If the call reached it, it may have had its effect: look before you try again."
+            f"{name} gave no result. {error} "
+            f"If the call reached it, it may have had its effect: look before you try again.{ended}"
         )
-    return _result(call.bot, outcome.text, outcome.images, failed=outcome.failed)
-
-
-def _result(bot: Bot, text: str, images: list[bytes], *, failed: bool) -> Result:
-    """A result shows one picture, and a failure none. One that is damaged does not fail a call."""
-    lines = [text]
-    shown: Artifact | None = None
-    for image in images[:MAX_PICTURES]:
-        try:
-            artifact = artifacts.store(bot, *pictures.fit(image))
-        except pictures.NotAPicture as error:
-            lines.append(f"A picture cannot be shown: {error}.")
-            continue
-        if shown or failed:
-            lines.append(f"A picture is stored as {artifact.id}, which read_artifact shows.")
-        else:
-            shown = artifact
-    if left_out := len(images[MAX_PICTURES:]):
-        lines.append(f"{left_out} more pictures were left out.")
-    return Result("\n".join(lines), failed, shown)
+    reader = f"{name}__{RESOURCE_READER.name}"
+    if outcome.has_links and reader in call.turn.tools:
+        outcome.texts.append(f"{reader} reads a link.")
+    return keeping.result_of(call, name, outcome)
