@@ -4,6 +4,7 @@ import base64
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import quote, quote_plus
 from uuid import UUID
 
@@ -21,7 +22,7 @@ class BoundSecret:
 
 
 def bound_to(guest_id: UUID, host: str, port: int) -> list[BoundSecret]:
-    answers = listing_secrets.send(BoundSecret, guest_id=guest_id, host=host, port=port)
+    answers: Any = listing_secrets.send(BoundSecret, guest_id=guest_id, host=host, port=port)
     return [secret for _, secrets in answers for secret in secrets]
 
 
