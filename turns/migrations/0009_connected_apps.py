@@ -9,7 +9,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("turns", "0006_skill_folders"),
+        ("turns", "0008_neutral_entries"),
     ]
 
     operations = [
