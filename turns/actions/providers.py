@@ -14,7 +14,6 @@ from turns.llm.reply import Reply
 from turns.llm.request import Request
 from turns.llm.transport import Listed
 from turns.models import ModelLimit, ModelProvider, ModelSettings
-from turns.models.bots import one_line
 from turns.models.providers import MAX_CONTEXT_TOKENS, MIN_CONTEXT_TOKENS
 
 Kind = ModelProvider.Kind
@@ -67,7 +66,7 @@ def check_model(name: str) -> None:
 def set_default_model(name: str) -> None:
     """It outranks BOTSITE_MODEL. An empty name leaves the choice to that setting again."""
     if name := name.strip():
-        if len(name) > MAX_MODEL_CHARS or not one_line.regex.search(name):
+        if len(name) > MAX_MODEL_CHARS or not name.isprintable():
             limit = f"A model's name is one line of at most {MAX_MODEL_CHARS} characters."
             raise ValidationError({"model": limit})
         check_model(name)

@@ -17,6 +17,7 @@ Kind = Entry.Kind
 MAX_KEPT_CHARS = 32_000_000
 # What an entry costs in memory, besides its text.
 ENTRY_CHARS = 500
+STORED = "kind", "content", "pictures", "turn_id"
 FROM_ID = (
     "SELECT id, kind, content, pictures, turn_id FROM turns_entry "
     "WHERE context_id = %s AND id >= %s ORDER BY id"
@@ -58,8 +59,8 @@ def load(context_id: int) -> list[Entry]:
     elif known:
         known, chars, rows = [], 0, prepared.fetch(FROM_ID, [context_id, 0])
     new = [
-        Entry(pk, context_id, kind, content, pictures, turn_id and UUID(str(turn_id)))
-        for pk, kind, content, pictures, turn_id in rows
+        Entry(id=pk, kind=kind, content=text, pictures=pictures, turn_id=turn and UUID(str(turn)))
+        for pk, kind, text, pictures, turn in rows
     ]
     entries = known + new
     if not connection.in_atomic_block:  # What a transaction reads may yet be rolled back.
@@ -69,9 +70,9 @@ def load(context_id: int) -> list[Entry]:
 
 
 def append(context_id: int, entries: Iterable[Entry]) -> None:
-    prepared.insert(
-        Entry(None, context_id, one.kind, one.content, one.pictures, one.turn_id) for one in entries
-    )
+    # Copies, since the entries that are given may be in the cache.
+    copies = ({name: getattr(entry, name) for name in STORED} for entry in entries)
+    prepared.insert(Entry(context_id=context_id, **fields) for fields in copies)
 
 
 def replace(context_id: int, entries: Iterable[Entry]) -> None:
