@@ -1,6 +1,7 @@
 import pytest
 
 from turns.base.decoding import encoding_of
+from turns.documents.kinds import binary_type
 
 TABLE = "name;city\r\nJosé García;Zürich\r\nRenée Müller;Besançon\r\n"
 
@@ -38,3 +39,20 @@ def test_the_start_of_a_large_file_may_end_inside_a_character():
 )
 def test_plain_ascii_is_utf_8(data):
     assert encoding_of(data) == "utf-8"
+
+
+@pytest.mark.parametrize(
+    ("data", "is_binary"),
+    [
+        (b"A line of a log.\n" * 9 + b"\0", False),
+        (b"\x1b[31mred\x1b[0m\x07\n", False),
+        (b"BMW sales\n", False),
+        (TABLE.encode("utf-16"), False),
+        (bytes(range(1, 256)), True),
+        (bytes(999), True),
+    ],
+    ids=lambda value: ascii(value)[:12],
+)
+def test_binary_data_is_told_from_text(data, is_binary):
+    text = data.decode(encoding_of(data), errors="replace")
+    assert bool(binary_type(data, text)) == is_binary

@@ -24,11 +24,13 @@ def test_an_edit_keeps_the_encoding_or_changes_nothing(bot):
     for encoding in encodings:
         bot.upload(encoding, TABLE.encode(encoding))
     bot.upload("ascii", b"size\n")
+    bot.upload("mac", "Zu\u0308rich\rBern\r".encode())
     bot.upload("odd", odd := TABLE.encode("utf-16") + b"\0")
     *edits, shown, foreign, lossy = results(
         bot,
         *(call("edit", path=one, old="city\nJosé", new="Größe\nJosé") for one in encodings),
         call("edit", path="ascii", old="size", new="Größe"),
+        call("edit", path="mac", old="Zürich\nBern", new="Basel\nBern"),
         call("read", path="cp1252", offset=2, limit=1),
         call("edit", path="cp1252", old="Zürich", new="東京"),
         call("edit", path="odd", old="city", new="town"),
@@ -37,7 +39,7 @@ def test_an_edit_keeps_the_encoding_or_changes_nothing(bot):
     assert shown.text == "José García;Zürich\r\n[Decoded as cp1252.]"
     assert foreign.is_error and "in cp1252, which has no '東'" in foreign.text
     assert lossy.is_error and download(bot, "odd") == odd
-    assert bot.file("ascii") == "Größe\n"
+    assert (bot.file("ascii"), bot.file("mac")) == ("Größe\n", "Basel\rBern\r")
     for encoding in encodings:
         assert download(bot, encoding) == TABLE.replace("city", "Größe").encode(encoding)
 

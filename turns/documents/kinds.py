@@ -13,8 +13,10 @@ PDF = re.compile(rb"(?:\xef\xbb\xbf)?\s*%PDF-\d")
 ZIP = b"PK\x03\x04"
 # The container of Office files up to 2003, and of any that has a password.
 OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-# As in git, a NUL this near the start marks a file as binary.
 SAMPLE_CHARS = 8000
+# Control characters that no terminal's output has. They are a tenth of random bytes.
+CONTROL = re.compile(r"[\0-\x06\x0e-\x1a\x1c-\x1f]")
+MAX_CONTROL_SHARE = 0.03
 
 
 def is_document(head: bytes) -> bool:
@@ -26,4 +28,6 @@ def binary_type(head: bytes, text: str) -> str | None:
     known = filetype.guess(head) if b"\0" in head[:SAMPLE_CHARS] else None
     if known:
         return f"a binary file of type {known.extension} ({known.mime})"
-    return "binary data of no known type" if "\0" in text[:SAMPLE_CHARS] else None
+    sample = text[:SAMPLE_CHARS]
+    is_binary = len(CONTROL.findall(sample)) > MAX_CONTROL_SHARE * len(sample)
+    return "binary data of no known type" if is_binary else None

@@ -1,6 +1,7 @@
 """Changing files in the guest."""
 
 import re
+import unicodedata
 
 from pydantic import Field
 
@@ -83,6 +84,8 @@ def _replace_once(text: str, args: Edit) -> str:
         old, new = (re.sub(r"\r?\n", "\r\n", part) for part in (old, new))
     elif "\r" in text and "\n" not in text:
         old, new = (re.sub(r"\r?\n", "\r", part) for part in (old, new))
+    if old not in text:  # A Mac may save "ü" as a letter and an accent, which looks the same.
+        old = unicodedata.normalize("NFD", old)
     if (at := text.find(old)) < 0:
         raise CallFailed(
             f"`old` does not occur in {args.path}. Read the file, and copy it exactly."
