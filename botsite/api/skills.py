@@ -115,7 +115,7 @@ class AcknowledgementSerializer(serializers.Serializer):
         trim_whitespace=False,
         help_text="The text that you read. 409 if it differs.",
     )
-    version = serializers.UUIDField(required=False, help_text="The same, for all of its files.")
+    version = serializers.CharField(required=False, help_text="The same, for all of its files.")
 
 
 WITH_ARCHIVE = {"application/json": SkillSerializer, "multipart/form-data": SkillArchiveSerializer}
@@ -195,7 +195,7 @@ class Acknowledge(SkillView):
             return Response(SkillProposalSerializer(proposal).data)
         skill = self.get_object()
         seen = self.body(AcknowledgementSerializer)
-        if any(getattr(skill, name) != value for name, value in seen.items()):
+        if any(str(getattr(skill, name)) != value for name, value in seen.items()):
             raise Conflict("This skill has changed since you read it. Read it again first.")
         changes.acknowledge_skill(skill)
         return Response(SkillSerializer(skill).data)

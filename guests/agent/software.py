@@ -9,7 +9,7 @@ from pathlib import Path
 
 PROGRAMS = (
     *("python3", "git", "curl", "jq", "zip", "unzip", "pdftotext", "soffice", "pandoc"),
-    *("sqlite3", "ffmpeg", "node", "gcc", "docker"),
+    *("sqlite3", "ffmpeg", "node", "gcc"),
 )
 LIBRARIES = "openpyxl", "docx", "pptx", "reportlab", "matplotlib", "numpy", "pandas", "PIL"
 

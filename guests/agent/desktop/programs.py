@@ -79,7 +79,9 @@ def open_app(name: str) -> str:
     if re.match(r"(https?|file)://", name):
         return launch("chromium", name)
     if os.path.exists(path):  # noqa: PTH110 - it takes a name of any length
-        return launch(opener_of(path), str(path))
+        opener = opener_of(path)
+        # LibreOffice's splash screen would be taken for the document's window.
+        return launch(opener, *(["--nologo"] if opener == "soffice" else []), str(path))
     if "/" not in name and (found := shutil.which(name) or shutil.which(program)):
         return launch(Path(found).name)
     if matching(name):
