@@ -17,11 +17,15 @@ from django.utils import timezone
 from botsite.operations import broker, keys, readiness
 from botsite.operations.errors import Refused
 from guests import allow_list, diagnosis
+from guests.browser.trial import try_chromium
+from guests.errors import GuestError
 from guests.models import Guest, GuestHost
+from policy.plumbing import full_disk
 from turns.actions.providers import check_model
 from turns.llm import providers
 from turns.models import Artifact
 
+LOW_DISK_BYTES = 2**30
 # What each Debian package brings.
 DESKTOP_PROGRAMS = {
     "tigervnc-standalone-server": "Xvnc",
@@ -68,6 +72,16 @@ def check_redis() -> str:
     return "Redis answers."
 
 
+def check_disk() -> str:
+    free = full_disk.free_bytes()
+    text = f"{settings.HOME} has {free // 2**20:,} MB free."
+    if free < full_disk.MIN_FREE_BYTES:
+        raise Refused(f"The disk is full: {text} Free some space.")
+    if free < LOW_DISK_BYTES:
+        raise Caution(f"The disk is nearly full: {text}")
+    return text
+
+
 def check_keys() -> str:
     return f"This machine's keys open all {keys.require_readable()} encrypted values."
 
@@ -78,6 +92,8 @@ def check_files() -> str:
         default_storage.delete(default_storage.save(f"doctor-{uuid.uuid4()}", ContentFile(b"?")))
         is_shared = newest is None or default_storage.exists(newest.file.name)
     except Exception as error:  # Each storage has errors of its own.
+        if full_disk.is_disk_full(error):
+            raise Refused("A file could not be stored: the disk or bucket is full.") from None
         advice = "Check BOTSITE_HOME's disk, or BOTSITE_S3_URL, its bucket and its keys."
         raise Refused(f"A file could not be stored: {error}. {advice}") from None
     if not is_shared:
@@ -108,6 +124,17 @@ def check_desktop() -> str:
     if missing:
         raise Caution(f"Bots have no whole desktop. Install {', '.join(missing)}.")
     return "The desktop's programs are installed."
+
+
+def check_browser() -> str:
+    if not shutil.which("chromium"):
+        raise Caution("Bots have no browser. Install chromium.")
+    try:
+        try_chromium()
+    except GuestError as error:
+        advice = "It needs a working sandbox, and Debian's chromium: a snap cannot run there."
+        raise Refused(f"{error} {advice}") from None
+    return "Chromium opens a window in a sandbox."
 
 
 def check_live_view() -> str:
@@ -176,11 +203,13 @@ def check_guest_hosts() -> str:
 CHECKS: dict[str, Callable[[], str]] = {
     "database": check_database,
     "redis": check_redis,
+    "disk": check_disk,
     "keys": check_keys,
     "files": check_files,
     "model-key": check_model_key,
     "sandbox": check_sandbox,
     "desktop": check_desktop,
+    "browser": check_browser,
     "live-view": check_live_view,
     "clock": check_clock,
     "workers": check_workers,
@@ -190,8 +219,8 @@ CHECKS: dict[str, Callable[[], str]] = {
     "own-guest-host": check_own_guest_host,
 }
 NEED_DATABASE = {"database", "keys", "files", "clock", "guest-hosts", "own-guest-host"}
-_EVERYWHERE = "database", "redis", "keys", "files", "model-key"
-FOR_A_MACHINE = *_EVERYWHERE, "sandbox", "desktop", "live-view"
+_EVERYWHERE = "database", "redis", "disk", "keys", "files", "model-key"
+FOR_A_MACHINE = *_EVERYWHERE, "sandbox", "desktop", "browser", "live-view"
 FOR_A_FLEET = *_EVERYWHERE, "clock", "workers", "beat", "guest-hosts"
 
 

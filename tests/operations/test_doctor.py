@@ -1,12 +1,15 @@
 """Doctor and `check --deploy`, on servers that have something wrong."""
 
 import re
+import shlex
 import socket
 
 import pytest
 from django.core.management import CommandError
 
 from botsite.operations import doctor
+from guests import ssh
+from guests.browser import keeper, trial
 from guests.models import Guest, GuestHost, seconds_ago
 from tests.harness.standin import Reply
 from turns.context import artifacts
@@ -97,3 +100,17 @@ def test_check_deploy_is_clean_behind_tls(elsewhere):
     check = "check", "--deploy", "--fail-level=WARNING"
     done = elsewhere(*check, BOTSITE_PUBLIC_URL="https://bots.example.com")
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_chromium_that_does_not_start_is_quoted(home, monkeypatch):
+    def launch_a_broken_one(guest, check):
+        script = "#!/bin/sh\necho libnss3.so is missing >&2; exit 127\n"
+        plant = f"printf %s {shlex.quote(script)} > /tmp/chromium; chmod +x /tmp/chromium"
+        monkeypatch.setattr(
+            ssh, "open_channel", lambda g, command: real(g, f"{plant}; PATH=/tmp:$PATH {command}")
+        )
+        keeper.launch(guest, check)
+
+    real = ssh.open_channel
+    monkeypatch.setattr(trial, "launch", launch_a_broken_one)
+    assert "code 127. libnss3.so is missing" in fault("browser")

@@ -21,9 +21,10 @@ def deployment(standin):
 
 
 def test_doctor_finds_a_healthy_server_healthy(deployment):
-    checks = "database", "redis", "keys", "files", "model-key", "sandbox", "desktop", "live-view"
+    checks = "database redis disk keys files model-key sandbox desktop browser live-view"
     report = deployment.manage("doctor")
-    assert [line.split()[:2] for line in report.splitlines()] == [["ok", name] for name in checks]
+    found = [line.split()[:2] for line in report.splitlines()]
+    assert found == [["ok", name] for name in checks.split()]
     assert re.search("cgroup v2|rlimits", report)
 
 
