@@ -19,7 +19,7 @@ REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "botsite.api.schema.Schema",
     "DEFAULT_THROTTLE_CLASSES": ["rest_framework.throttling.UserRateThrottle"],
     "DEFAULT_THROTTLE_RATES": {"user": API_RATE},
-    "EXCEPTION_HANDLER": "botsite.api.errors.answer",
+    "EXCEPTION_HANDLER": "botsite.full_disk.answer_api_error",
 }
 
 REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer", "TOKEN_TTL": None}
