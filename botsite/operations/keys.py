@@ -21,6 +21,9 @@ from botsite.settings import environment as env
 from botsite.settings.home import VAULT_KEYS_FILE
 from policy.plumbing.encryption import EncryptedTextField, decrypt
 
+# For each column. A lost key shows in any sample, and a start must not read every stored diff.
+MAX_VALUES_AT_START = 1000
+
 
 def as_stored(field: Field) -> Any:
     """Return what selects the column without decrypting it."""
@@ -41,27 +44,28 @@ def _encrypted_columns() -> Iterator[tuple[Any, Field]]:
             yield from ((model, field) for field in encrypted if field.column in names)
 
 
-def _stored_values() -> Iterator[tuple[QuerySet, str, str]]:
+def _stored_values(limit: int | None = None) -> Iterator[tuple[QuerySet, str, str]]:
     """Yield each value's row, field name and token. The row matches while it has that token."""
     for model, field in _encrypted_columns():
         rows = model._base_manager.order_by()
-        for pk, token in rows.values_list("pk", as_stored(field)):
+        filled = rows.exclude(**{field.name: ""})
+        for pk, token in filled.values_list("pk", as_stored(field))[:limit]:
             if token:
                 yield rows.filter(pk=pk, **{field.name: token}), field.name, token
 
 
-def unreadable_values() -> Iterator[tuple[QuerySet, str]]:
+def unreadable_values(limit: int | None = None) -> Iterator[tuple[QuerySet, str]]:
     """Yield the row and field name of each value that none of this machine's keys opens."""
-    for row, name, token in _stored_values():
+    for row, name, token in _stored_values(limit):
         try:
             decrypt(token)
         except InvalidToken:
             yield row, name
 
 
-def require_readable() -> int:
+def require_readable(limit: int | None = None) -> int:
     """Return how many values are stored."""
-    kinds = {str(row.model._meta.verbose_name_plural) for row, _ in unreadable_values()}
+    kinds = {str(row.model._meta.verbose_name_plural) for row, _ in unreadable_values(limit)}
     if kinds:
         raise Refused(
             f"This machine lacks the key to some {' and '.join(sorted(kinds))}: its vault key is "
@@ -70,7 +74,7 @@ def require_readable() -> int:
             "restores without it. If it is lost for good, `botsite discard_unreadable` discards "
             "what it encrypted, and keeps all else."
         )
-    return sum(1 for _ in _stored_values())
+    return sum(1 for _ in _stored_values(limit))
 
 
 def require_readable_to_start() -> None:
@@ -81,7 +85,7 @@ def require_readable_to_start() -> None:
         return
     try:
         with suppress(Error):
-            require_readable()
+            require_readable(MAX_VALUES_AT_START)
     except Refused as refusal:
         sys.exit(f"botsite: {refusal}")
     finally:
