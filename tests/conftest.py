@@ -14,6 +14,7 @@ from tests.harness.deployment import Deployment
 from tests.harness.inline import Broker, InlineBot
 from tests.harness.site import Site
 from tests.harness.standin import StandIn
+from turns.context import transcript
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
@@ -26,6 +27,12 @@ def django_db_setup(request):
         sqlite.copy_migrated(Path(connection.settings_dict["NAME"]))
     else:
         request.getfixturevalue("django_db_setup")  # pytest-django's own
+
+
+@pytest.fixture(autouse=True)
+def fresh_cache(monkeypatch):
+    """Each test's database uses the same ids again."""
+    monkeypatch.setattr(transcript, "_cache", transcript._Cache())
 
 
 @pytest.fixture(autouse=True)

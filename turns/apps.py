@@ -4,7 +4,13 @@ from importlib import import_module
 from django.apps import AppConfig
 
 # Modules that listen to signals.
-RECEIVERS = ("receivers", "actions.colleagues", "routines.changes", "skills.packages")
+RECEIVERS = (
+    "receivers",
+    "actions.colleagues",
+    "routines.changes",
+    "routines.runs",
+    "skills.packages",
+)
 
 
 class TurnsConfig(AppConfig):

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import chain
 from typing import Any
 from uuid import UUID
 
 from django.contrib.sessions.models import Session
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from policy import trail
@@ -20,8 +20,10 @@ from turns.models import (
     Attachment,
     CapWarning,
     Chain,
+    Context,
     Entry,
     Event,
+    HookPost,
     Memory,
     Placeholder,
     Row,
@@ -54,6 +56,7 @@ def expire() -> None:
         CapWarning.objects.filter(day__lt=now.date()),
         Placeholder.objects.filter(expires_at__lt=now),
         SignInRecord.objects.filter(expires_at__lt=now),
+        Context.objects.filter(is_main=False).exclude(pk__in=_contexts_in_use(now)),
         Session.objects.filter(expire_date__lt=now),
     ):
         _delete(rows)
@@ -61,6 +64,13 @@ def expire() -> None:
     for bot_id in list(old.values_list("bot", flat=True).distinct()):
         ids = set(old.filter(bot=bot_id).values_list("pk", flat=True))
         _disown(ids - _artifacts_named_for(bot_id))
+
+
+def _contexts_in_use(now: datetime) -> QuerySet[Any]:
+    """A run's context outlives the run for a while, since a retry or a report may go on with it."""
+    lately = Q(ended_at=None) | Q(ended_at__gt=now - EVENTS_KEPT) | Q(in_inbox=True)
+    waited_on = Q(children__isnull=False, children__ended_at=None)
+    return Turn.objects.filter(lately | waited_on).exclude(context=None).values("context")
 
 
 def remove_orphans() -> None:
@@ -93,7 +103,8 @@ def _disown(artifact_ids: Iterable[str]) -> None:
 def _artifacts_named_for(bot_id: UUID) -> set[str]:
     rows = Row.objects.filter(bot=bot_id), Row.objects.filter(channel__members=bot_id)
     places: list[tuple[QuerySet[Any], str]] = [
-        # Before the context, into which an arrival moves.
+        # In the order in which a text moves from one to the next.
+        (HookPost.objects.filter(routine__bot=bot_id), "text"),
         (Arrival.objects.filter(bot=bot_id), "text"),
         (Entry.objects.filter(context__bot=bot_id), "content"),
         *((some, field) for some in rows for field in ("text", "answer")),

@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from botsite.api.base import View
 from guests import egress
 from guests.models import BlockedHost, EgressPreset
+from turns.actions.hosts import allow_blocked_host
 
 
 class PresetSerializer(serializers.ModelSerializer):
@@ -58,7 +59,7 @@ class Allow(BlockedHostView):
     @extend_schema(request=None)
     def post(self, request: Request, pk: UUID) -> Response:
         blocked = self.get_object()
-        egress.allow_host(blocked.guest, blocked.host)
+        allow_blocked_host(blocked, by=self.user)
         return Response(BlockedHostSerializer(blocked).data)
 
 

@@ -12,6 +12,7 @@ from rest_framework.response import Response
 
 from guests.errors import Exists, GuestError, Missing, TooLarge
 from turns.base.errors import CallFailed, Conflict
+from turns.base.storage import StorageDown
 from turns.base.text import clip
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ STATUSES = [
     (GuestError, 409),
     (Conflict, 409),
     (CallFailed, 409),
+    (StorageDown, 503),
 ]
 
 

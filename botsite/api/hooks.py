@@ -1,7 +1,7 @@
 """The one route that takes no API token: its URL is the secret."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from django.http import Http404
@@ -9,19 +9,28 @@ from django.urls import path
 from django.utils.crypto import constant_time_compare
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers, throttling
+from rest_framework import exceptions, serializers, throttling
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from botsite.api.base import View
-from turns.models import Routine, Run
-from turns.routines.runs import run_from_hook
+from turns.models import HookPost, Routine
+from turns.routines import senders
+from turns.routines.hooks import TooManyPosts, accept_post
+
+RETRY_AFTER_SECONDS = 60
 
 
-class HookReplySerializer(serializers.ModelSerializer):
-    class Meta:
-        model = Run
-        fields = "id", "slot", "turn", "state"
+class HookReplySerializer(serializers.Serializer):
+    """The run that has the post. While the post waits for one, `id` and `turn` are null."""
+
+    id = serializers.UUIDField(source="run_id", allow_null=True)
+    slot = serializers.DateTimeField(source="created_at")
+    turn = serializers.UUIDField(source="run.turn_id", allow_null=True)
+    state = serializers.SerializerMethodField()
+
+    def get_state(self, post: HookPost) -> Literal["started", "queued"]:
+        return "started" if post.run_id else "queued"
 
 
 class HookThrottle(throttling.UserRateThrottle):
@@ -46,8 +55,17 @@ class Hook(View):
 
     @extend_schema(request={"*/*": OpenApiTypes.BINARY}, responses={202: HookReplySerializer})
     def post(self, request: Request, pk: UUID, token: str) -> Response:
-        run = run_from_hook(self.routine, request.read().decode("utf-8-sig", errors="replace"))
-        return Response(HookReplySerializer(run).data, status=202)
+        routine, headers, body = self.routine, request.headers, request.read()
+        if routine.hook_secret and not senders.is_signed(headers, body, routine.hook_secret):
+            raise exceptions.PermissionDenied("This post has no valid signature.")
+        text = body.decode("utf-8-sig", errors="replace")
+        try:
+            post = accept_post(
+                routine, text, senders.event_of(headers), senders.delivery_id_of(headers)
+            )
+        except TooManyPosts as error:
+            raise exceptions.Throttled(RETRY_AFTER_SECONDS, str(error)) from None
+        return Response(HookReplySerializer(post).data, status=202)
 
 
 urlpatterns = [path("hooks/<uuid:pk>/<slug:token>/", Hook.as_view())]

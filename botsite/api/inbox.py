@@ -12,13 +12,15 @@ from botsite.api.connectors import ConnectorSerializer
 from botsite.api.egress import BlockedHostSerializer
 from botsite.api.skills import SkillProposalSerializer
 from botsite.api.thread import RowSerializer
+from botsite.api.turns import TurnSerializer
 from guests.models import BlockedHost
 from turns.actions.inbox import KINDS, Item, inbox_of
-from turns.models import Approval, Connector, Row, SkillProposal
+from turns.models import Approval, Connector, Row, SkillProposal, Turn
 
 SUBJECTS: dict[type, type[serializers.ModelSerializer]] = {
     Approval: ApprovalSerializer,
     Connector: ConnectorSerializer,
+    Turn: TurnSerializer,
     Row: RowSerializer,
     BlockedHost: BlockedHostSerializer,
     SkillProposal: SkillProposalSerializer,

@@ -14,7 +14,7 @@ from botsite.api.base import View
 from botsite.api.fields import Owned
 from turns.models import Bot, Routine, Run
 from turns.routines import schedule
-from turns.routines.changes import create_routine, delete_routine, update_routine
+from turns.routines.changes import create_routine, delete_routine, replace_hook_url, update_routine
 from turns.routines.runs import run_now
 
 
@@ -33,6 +33,10 @@ class RoutineSerializer(serializers.ModelSerializer):
     at = RoutineTime(required=False, allow_null=True)
     timezone = serializers.CharField(max_length=64, required=False)
     hook_url = serializers.CharField(read_only=True, allow_null=True)
+    hook_secret = serializers.CharField(
+        write_only=True, required=False, allow_blank=True, max_length=500
+    )
+    hook_is_signed = serializers.SerializerMethodField()
     schedule = serializers.SerializerMethodField()
 
     class Meta:
@@ -40,7 +44,11 @@ class RoutineSerializer(serializers.ModelSerializer):
         fields = (
             *("id", "bot", "name", "instruction", "cron", "at", "hook", "timezone", "minutes"),
             *("wait_limit_minutes", "paused", "next_run_at", "hook_url", "schedule", "created_at"),
+            *("hook_secret", "hook_is_signed"),
         )
+
+    def get_hook_is_signed(self, routine: Routine) -> bool:
+        return bool(routine.hook_secret)
 
     def get_schedule(self, routine: Routine) -> str:
         return schedule.in_words(routine)
@@ -86,6 +94,14 @@ class RunNow(RoutineView):
         return Response(RunSerializer(run_now(self.get_object(), by=self.user)).data, status=202)
 
 
+class NewHookUrl(RoutineView):
+    @extend_schema(request=None)
+    def post(self, request: Request, pk: UUID) -> Response:
+        """Give the hook a new URL. The old one stops working at once."""
+        replace_hook_url(routine := self.get_object())
+        return Response(RoutineSerializer(routine).data)
+
+
 class Runs(View, generics.ListAPIView):
     model = Run
     serializer_class = RunSerializer
@@ -117,6 +133,7 @@ urlpatterns = [
     path("routines/", Routines.as_view()),
     path("routines/<uuid:pk>/", OneRoutine.as_view()),
     path("routines/<uuid:pk>/run/", RunNow.as_view()),
+    path("routines/<uuid:pk>/new-hook-url/", NewHookUrl.as_view()),
     path("routines/<uuid:pk>/runs/", Runs.as_view()),
     path("routines/<uuid:pk>/upcoming/", Upcoming.as_view()),
 ]

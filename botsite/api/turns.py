@@ -1,6 +1,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.core.files.base import ContentFile
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
@@ -13,7 +14,8 @@ from rest_framework.response import Response
 from botsite.api.base import View
 from botsite.downloads import download, open_stored
 from turns.actions.bots import cancel_turn
-from turns.context.artifacts import open_content
+from turns.actions.failures import dismiss_failure, retry_turn
+from turns.context.artifacts import content_of
 from turns.models import Activity, Artifact, Call, Turn
 
 
@@ -32,7 +34,7 @@ class TurnSerializer(serializers.ModelSerializer):
         model = Turn
         fields = (
             *("id", "bot", "cause", "parent", "kind", "channel", "state", "doing", "stop_reason"),
-            *("detail", "cost_usd", "created_at", "started_at", "ended_at"),
+            *("detail", "cost_usd", "created_at", "started_at", "ended_at", "in_inbox"),
         )
 
 
@@ -81,6 +83,26 @@ class Cancel(TurnView):
         return Response(TurnSerializer(turn).data)
 
 
+class RetriedSerializer(serializers.Serializer):
+    turn = serializers.UUIDField(source="pk")
+
+
+class Retry(TurnView):
+    @extend_schema(request=None, responses={202: RetriedSerializer})
+    def post(self, request: Request, pk: UUID) -> Response:
+        """Start a turn that takes up the work of this failed one."""
+        retry = retry_turn(self.get_object(), by=self.user)
+        return Response(RetriedSerializer(retry).data, status=202)
+
+
+class DismissFailure(TurnView):
+    @extend_schema(request=None)
+    def post(self, request: Request, pk: UUID) -> Response:
+        """Take this failed turn out of the inbox."""
+        dismiss_failure(turn := self.get_object())
+        return Response(TurnSerializer(turn).data)
+
+
 class Calls(View, generics.ListAPIView):
     model = Call
     serializer_class = CallSerializer
@@ -102,7 +124,7 @@ class OneArtifact(View):
     @extend_schema(responses={(200, "*/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, id: str) -> StreamingHttpResponse:
         artifact = get_object_or_404(Artifact.objects.filter(bot__owner=self.user), pk=id)
-        file = open_stored(artifact.file) if artifact.file else open_content(artifact)
+        file = open_stored(artifact.file) if artifact.file else ContentFile(content_of(artifact))
         return download(file, artifact.id, file.size, artifact.media_type)
 
 
@@ -111,6 +133,8 @@ urlpatterns = [
     path("bots/<uuid:bot_id>/activity/", Feed.as_view()),
     path("turns/<uuid:pk>/", OneTurn.as_view()),
     path("turns/<uuid:pk>/cancel/", Cancel.as_view()),
+    path("turns/<uuid:pk>/retry/", Retry.as_view()),
+    path("turns/<uuid:pk>/dismiss/", DismissFailure.as_view()),
     path("turns/<uuid:pk>/calls/", Calls.as_view()),
     path("artifacts/<slug:id>/", OneArtifact.as_view(), name="artifact"),
 ]

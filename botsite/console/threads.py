@@ -62,7 +62,7 @@ def bot_thread(request: Visit, bot_id: UUID) -> HttpResponse:
         request,
         "bot_thread",
         bot=bot,
-        blocked=bot.rows.filter(state=Row.State.OPEN).exists(),
+        blocked=bot.rows.blocking().exists(),
         cards=cards_of(Approval.objects.filter(bot=bot)),
         **_work(rows["rows"], bot=bot),
         **rows,

@@ -32,6 +32,7 @@ from guests.models import ChangeSet, Controller, Guest, GuestHost, State
 from policy.plumbing import encryption
 from turns.engine.ending import end_turn
 from turns.models import Arrival, Cause, Notification, Routine, StopReason, Turn
+from turns.routines.runs import requeue_unread_posts
 
 INTERRUPTED = (
     "The server was restored from a backup that was made during this turn. "
@@ -160,6 +161,7 @@ def _current_tables(
 def _bring_to_rest() -> None:
     """What was under way may have happened since the backup, and must not happen again."""
     Routine.objects.update(paused=True, next_run_at=None)
+    requeue_unread_posts()
     unread = Arrival.objects.filter(cause=Cause.MESSAGE)
     unread.update(text=Concat("text", Value(f"\n[server] {INTERRUPTED}")))
     # Ending one can start another, or resume its parent.

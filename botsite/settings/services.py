@@ -40,7 +40,7 @@ def database(home: Path) -> dict[str, Any]:
                 "reconnect_timeout": 5,
                 "timeout": 10,
             },
-            # Only the statements of `turns.prepared` are bound by the server, and so are prepared.
+            # Only `turns.base.prepared` has the server bind values, so only its SQL is prepared.
             "prepare_threshold": 0,
             "connect_timeout": 5,
             # A server whose machine vanishes never hangs up.

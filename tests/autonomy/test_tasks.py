@@ -4,15 +4,13 @@ from contextlib import suppress
 
 import pytest
 
-from guests.models import Guest
 from policy.plumbing.faults import traps
 from tests.autonomy.steps import activity, advance, causes, shown, turns_of
 from tests.harness.standin import Reply, call, say, together
 from turns.actions.approvals import decide_approval
 from turns.actions.bots import cancel_turn
 from turns.actions.thread import answer_row
-from turns.base.errors import CallFailed
-from turns.engine import recovery, tasks
+from turns.engine import recovery
 from turns.models import Turn
 
 REPORT = Reply(text="Total is 9157.")
@@ -187,14 +185,6 @@ def test_a_ninth_child_is_refused_until_one_ends(inline, broker):
     assert not inline.told()[0].is_error
 
 
-def test_a_desktop_child_needs_a_desktop_and_has_it_alone(inline, broker, monkeypatch):
+def test_a_desktop_child_needs_a_desktop(inline):
     inline.run(task("browser"))
     assert "needs a desktop" in inline.told()[0].text
-    monkeypatch.setattr(Guest, "has_desktop", True)
-    parent = advance(broker, inline.start(together(task("computer"), task("browser"))))
-    assert [result.is_error for result in inline.told()] == [False, True]
-    tasks.require_desktop(child_of(parent))
-    with pytest.raises(CallFailed, match="driving the desktop"):
-        tasks.require_desktop(parent)
-    cancel_turn(child_of(parent), by=inline.owner)
-    tasks.require_desktop(parent)

@@ -108,7 +108,7 @@ def test_a_worker_that_froze_before_reading_the_context_does_not_send_its_succes
 ):
     load = transcript.load
 
-    def freeze(context_id):
+    def freeze(context_id, last_id):
         monkeypatch.setattr(transcript, "load", load)
         recover(broker)
         broker.drain()

@@ -9,6 +9,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, default_storage
 from django.db import OperationalError, connection, transaction
 from django.db.models import F
+from django.test.utils import CaptureQueriesContext
 
 from policy.models import Decision, Rule
 from policy.plumbing import outages
@@ -23,6 +24,27 @@ from turns.context import artifacts
 from turns.engine import transitions, warm
 from turns.models import Artifact, Bot, Call, Turn, Usage
 from turns.secrets.vault import store_secret
+
+
+def statements_in(queries):
+    return [one["sql"] for one in queries if not one["sql"].startswith(("BEGIN", "COMMIT"))]
+
+
+@pytest.mark.parametrize("tool", ["wait", "save_note"])
+def test_a_round_of_one_call_takes_at_most_12_statements_and_no_shared_lock(inline, broker, tool):
+    store_secret(inline.row, "KEY", "value-1234")
+    inline.rule("deny", "shell")
+    inline.start(
+        *(call("wait", ms=n) if tool == "wait" else call(tool, text=str(n)) for n in range(4))
+    )
+    for _ in range(4):
+        broker.step()
+    with CaptureQueriesContext(connection) as queries:
+        broker.step()
+        broker.step()
+    assert Call.objects.filter(state="done").count() == 3
+    assert 6 <= len(statements_in(queries)) <= 12
+    assert not [sql for sql in statements_in(queries) if "FOR UPDATE" in sql or "last_event" in sql]
 
 
 def deny_for_a_group(inline):

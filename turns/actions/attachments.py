@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from itertools import count
 from pathlib import PurePosixPath
 from uuid import UUID
 
@@ -13,10 +12,12 @@ from django.db.models import Sum
 
 from guests import files
 from guests.models import Guest, Provider
-from policy.plumbing.waiting import Check, release_connection
+from policy.plumbing.waiting import Check
 from turns.base.errors import CallFailed
+from turns.base.storage import file_storage
 from turns.base.text import storable
 from turns.models import Attachment, Bot, Row
+from turns.models.files import inbox_paths
 
 MB = 2**20
 MAX_BYTES = 100 * MB
@@ -28,8 +29,8 @@ STEM_BYTES, SUFFIX_BYTES = 200, 20
 def store(file: File, name: str) -> Attachment:
     """Keep the file. It belongs to nothing until `attach` gives it a row."""
     attachment = Attachment(name=_plain_name(name), size=file.size)
-    release_connection()
-    attachment.file.save(attachment.id.hex, file, save=False)
+    with file_storage():
+        attachment.file.save(attachment.id.hex, file, save=False)
     attachment.save(force_insert=True)
     return attachment
 
@@ -84,7 +85,5 @@ def _plain_name(path: str) -> str:
 
 def _inbox_path(row: Row, name: str) -> str:
     """A second file of one name must not replace the first."""
-    parts, sent = PurePosixPath(name), Attachment.objects.filter(row__bot=row.bot)
-    names = (f"{parts.stem}-{number}{parts.suffix}" if number > 1 else name for number in count(1))
-    paths = (f"~/Inbox/{name}" for name in names)
-    return next(path for path in paths if not sent.filter(path=path).exists())
+    sent = Attachment.objects.filter(row__bot=row.bot)
+    return next(path for path in inbox_paths(name) if not sent.filter(path=path).exists())

@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 
 from guests import lifecycle
 from guests.models import Provider
+from turns.actions.hosts import resuming_jobs
 from turns.base.errors import Conflict
 from turns.connectors.changes import enable_connectors
 from turns.engine import computer
@@ -52,7 +53,8 @@ def update_bot(bot: Bot, **fields: Any) -> None:
             machine = changes.keys() & {"provider", "ssh_host"}
             if any(changes[name] != getattr(guest, name) for name in machine):
                 _require_idle(bot, "change its computer")
-            lifecycle.update_guest(guest, **changes)
+            with resuming_jobs(bot, by=bot.owner):
+                lifecycle.update_guest(guest, **changes)
         for name, value in fields.items():
             setattr(bot, name, value)
         _validate(bot)

@@ -8,7 +8,7 @@ from uuid import UUID
 from django.contrib.auth.models import User
 
 from guests.models import BlockedHost
-from turns.models import Approval, Bot, Connector, Row, SkillProposal
+from turns.models import Approval, Bot, Connector, Row, SkillProposal, Turn
 
 KINDS = [
     "approval",
@@ -17,6 +17,7 @@ KINDS = [
     "egress_blocked",
     "skill_proposal",
     "sign_in_lapsed",
+    "turn_failed",
 ]
 
 
@@ -25,7 +26,7 @@ class Item:
     kind: str
     bot: Bot
     text: str
-    subject: Approval | Row | BlockedHost | SkillProposal | Connector
+    subject: Approval | Row | BlockedHost | SkillProposal | Connector | Turn
 
     @property
     def id(self) -> UUID:
@@ -35,6 +36,8 @@ class Item:
     def created_at(self) -> datetime:
         if isinstance(self.subject, Connector) and self.subject.lapsed_at:
             return self.subject.lapsed_at
+        if isinstance(self.subject, Turn) and self.subject.ended_at:
+            return self.subject.ended_at
         return self.subject.created_at
 
 
@@ -45,12 +48,14 @@ def inbox_of(owner: User) -> list[Item]:
     rows = rows.select_related("bot").prefetch_related("files")
     hosts = BlockedHost.objects.open().filter(guest__bot__owner=owner).select_related("guest__bot")
     proposals = SkillProposal.objects.owned_by(owner)
+    failed = Turn.objects.owned_by(owner).filter(in_inbox=True).select_related("bot")
     items = [
         *(Item("approval", one.bot, one.reason or one.tool, one) for one in approvals),
         *(Item(one.kind, one.bot, one.text, one) for one in rows if one.bot),
         *(Item("egress_blocked", one.guest.bot, one.host, one) for one in hosts),
         *(Item("skill_proposal", one.bot, one.name, one) for one in proposals),
         *_lapsed_sign_ins(owner),
+        *(Item("turn_failed", one.bot, one.detail, one) for one in failed),
     ]
     return sorted(items, key=lambda item: item.created_at)
 

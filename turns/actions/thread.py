@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from guests.errors import TooLarge
 from turns.actions import attachments
 from turns.base.errors import Conflict
-from turns.base.text import storable
+from turns.base.text import quoted, storable
 from turns.calls import results
 from turns.calls.tool import Result
 from turns.engine import queueing, requests, transitions
@@ -46,7 +46,7 @@ def send_message(
     with owner_lock(bot.owner_id):
         if first := sent_before(bot.rows.all(), idempotency_key):
             return first
-        if bot.rows.filter(state=Row.State.OPEN).exists():
+        if bot.rows.blocking().exists():
             raise Conflict("The bot is waiting for your answer. Answer or dismiss that first.")
         row = Row.objects.create(
             bot=bot, kind=Row.Kind.USER, text=text, author=by, idempotency_key=idempotency_key
@@ -108,6 +108,8 @@ def add_row(
     attachments.attach(row, files)
     announce(turn.bot.owner_id, row)
     outbox.tell_of_row(row)
+    if turn.lane:
+        queueing.echo(row, f"[server] {_run_of(turn)} sent the owner this:\n{quoted(row.text)}")
     return row
 
 
@@ -142,4 +144,13 @@ def answer_row(
         transitions.conclude_call(call, results.prepare(bot, Result(told)))
         state = Row.State.DISMISSED if dismiss else Row.State.ANSWERED
         requests.close_row(row, state, answer, by=by)
-        transitions.resume_with_answer(Turn.objects.get(pk=call.turn_id))
+        turn = Turn.objects.get(pk=call.turn_id)
+        transitions.resume_with_answer(turn)
+        if turn.lane and answer:
+            heard = f"[server] {_run_of(turn)} got this answer from the owner:\n{quoted(answer)}"
+            queueing.echo(row, heard)
+
+
+def _run_of(turn: Turn) -> str:
+    routine = turn.bot.routines.filter(pk=turn.lane).first()
+    return f"A run of your routine {routine.name}" if routine else "A run of a routine of yours"

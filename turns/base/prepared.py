@@ -1,102 +1,16 @@
-"""Statements that are built once, for the work of every round.
+"""Statements whose SQL is built once, for the writes of every round.
 
-The ORM takes several times longer to build a small query than the database takes to answer it.
-These go through Django's connection and fields as usual, and send no model signals.
+The ORM takes several times longer to build a small statement than the database takes to run it.
+These take plain values only, and send no model signals. Code outside a round uses the ORM.
 """
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, cached_property
-from operator import itemgetter
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any
 from uuid import UUID
 
-import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.backends.utils import CursorWrapper
-from django.db.models.base import ModelState
-from django.db.models.query import ModelIterable
-
-Found = TypeVar("Found")
-Maker = Callable[[Sequence[Any]], Any]
-
-
-class _Slot(models.Expression):
-    """Stands for an argument, in the queryset and then among its statement's parameters."""
-
-    output_field = models.Field()
-
-    def __init__(self, position: int) -> None:
-        super().__init__()
-        self.position = position
-
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
-        return "%s", [self]
-
-
-class Query(Generic[Found]):
-    """Decorates a function that returns a queryset, of models or of `values_list` tuples.
-
-    The function runs once, with stand-ins for its arguments: it must only filter by them.
-    They may be numbers, text, ids or dates.
-    """
-
-    def __init__(self, build: Callable[..., "models.QuerySet[Any, Found]"]) -> None:
-        self._build = build
-
-    def __call__(self, *arguments: Any) -> list[Found]:
-        sql, parameters, read = self._compiled
-        connection = connections[DEFAULT_DB_ALIAS]
-        if not connection.features.has_native_uuid_field:
-            arguments = tuple(one.hex if isinstance(one, UUID) else one for one in arguments)
-        with _cursor(connection) as cursor:
-            cursor.execute(
-                sql, [arguments[p.position] if isinstance(p, _Slot) else p for p in parameters]
-            )
-            return read(cursor.fetchall())
-
-    @cached_property
-    def _compiled(self) -> tuple[str, Sequence[Any], Callable[[Any], list[Found]]]:
-        count = len(inspect.signature(self._build).parameters)
-        queryset: Any = self._build(*map(_Slot, range(count)))
-        compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
-        sql, parameters = compiler.as_sql()
-        converters = compiler.get_converters([column for column, *_ in compiler.select])
-        make: Maker = tuple
-        if queryset._iterable_class is ModelIterable:
-            make = _model_maker(compiler, compiler.klass_info, compiler.annotation_col_map)
-
-        def read(rows: Any) -> list[Any]:
-            rows = compiler.apply_converters(rows, converters) if converters else rows
-            return list(map(make, rows))
-
-        return sql, parameters, read
-
-
-def _model_maker(compiler: Any, shape: dict[str, Any], more: Mapping[str, int]) -> Maker:
-    """Make an instance from a row as unpickling does, which skips the work of `__init__`."""
-    model = shape["model"]
-    places = {compiler.select[at][0].target.attname: at for at in shape["select_fields"]} | {**more}
-    names, pick = list(places), itemgetter(*places.values())
-    key = places[model._meta.pk.attname]
-    joined = [
-        (_model_maker(compiler, other, {}), other["local_setter"], other["remote_setter"])
-        for other in shape.get("related_klass_infos", [])
-    ]
-
-    def make(row: Sequence[Any]) -> Any:
-        if row[key] is None:
-            return None
-        found, state = model.__new__(model), ModelState()
-        state.db, state.adding = DEFAULT_DB_ALIAS, False
-        vars(found).update(zip(names, pick(row), strict=True), _state=state)
-        for make_other, link, link_back in joined:
-            link(found, other := make_other(row))
-            if other:
-                link_back(other, found)
-        return found
-
-    return make
 
 
 def update(
@@ -142,6 +56,14 @@ def insert(rows: Iterable[models.Model]) -> None:
         _run(sql, fields, [field.pre_save(row, True) for field in fields]).close()
 
 
+def insert_returning(row: models.Model, columns: str) -> Any:
+    """Store a new row, and return these SQL `columns` of it."""
+    sql, fields = _insert_of(type(row))
+    values = [field.pre_save(row, True) for field in fields]
+    with _run(f"{sql} RETURNING {columns}", fields, values) as cursor:
+        return cursor.fetchall()[0]
+
+
 def _run(sql: str, fields: Sequence[Any], values: Sequence[Any]) -> CursorWrapper:
     connection = connections[DEFAULT_DB_ALIAS]
     parameters = [
@@ -154,11 +76,8 @@ def _run(sql: str, fields: Sequence[Any], values: Sequence[Any]) -> CursorWrappe
 
 
 def _cursor(connection: Any) -> CursorWrapper:
-    if connection.vendor != "postgresql":
-        return connection.cursor()
-    # Django's own cursor pastes values into the text, so the server would plan it each time.
-    connection.ensure_connection()
-    return connection._prepare_cursor(psycopg.Cursor(connection.connection))
+    # Our PostgreSQL backend has a cursor whose statements the server plans only once.
+    return getattr(connection, "prepared_cursor", connection.cursor)()
 
 
 @cache

@@ -145,6 +145,8 @@ class Tool:
     # For a tool that needs no computer in general: whether these arguments do.
     wakes: Callable[[Any], bool] = lambda _: False
     parent_only: bool = False
+    # It runs on in the guest by itself, so a task can wait for it when a person writes.
+    can_go_to_background: bool = False
     connector: str = ""
     # What the owner sees while it runs. Tools that are over at once say nothing.
     doing: Callable[[Any], str] = lambda _: ""

@@ -2,11 +2,10 @@
 
 import logging
 
-from django.core.files import File
 from django.core.files.base import ContentFile
 from django.db import connection
 
-from policy.plumbing.waiting import release_connection
+from turns.base.storage import StorageDown, file_storage
 from turns.context.limits import MAX_RESULT_CHARS
 from turns.models import Artifact, Bot
 
@@ -21,7 +20,7 @@ def store(bot: Bot, data: bytes, media_type: str = "text/plain") -> Artifact:
     if not connection.in_atomic_block:
         try:
             _write_file(artifact)
-        except Exception as error:
+        except StorageDown as error:
             logger.warning("File storage failed, so an artifact waits in the database: %s", error)
     artifact.save(force_insert=True)
     return artifact
@@ -37,8 +36,8 @@ def file_waiting() -> None:
 
 
 def _write_file(artifact: Artifact) -> None:
-    release_connection()
-    artifact.file.save(artifact.id, ContentFile(bytes(artifact.unfiled or b"")), save=False)
+    with file_storage():
+        artifact.file.save(artifact.id, ContentFile(bytes(artifact.unfiled or b"")), save=False)
     artifact.unfiled = None
 
 
@@ -48,15 +47,10 @@ def _discard_copy(artifact: Artifact) -> None:
         artifact.file.delete(save=False)
 
 
-def open_content(artifact: Artifact) -> File:
-    if not artifact.file:
-        return ContentFile(bytes(artifact.unfiled or b""))
-    release_connection()
-    return artifact.file.open("rb")
-
-
 def content_of(artifact: Artifact) -> bytes:
-    with open_content(artifact) as file:
+    if not artifact.file:
+        return bytes(artifact.unfiled or b"")
+    with file_storage(), artifact.file.open("rb") as file:
         return bytes(file.read())
 
 

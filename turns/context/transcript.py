@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from uuid import UUID
 
-from django.db import connection
+from django.db import transaction
 
 from turns.base import prepared
 from turns.base.text import to_json
@@ -21,6 +22,10 @@ STORED = "kind", "content", "pictures", "turn_id"
 FROM_ID = (
     "SELECT id, kind, content, pictures, turn_id FROM turns_entry "
     "WHERE context_id = %s AND id >= %s ORDER BY id"
+)
+NEW_ID_AND_PREVIOUS = (
+    "id, (SELECT max(one.id) FROM turns_entry AS one "
+    "WHERE one.context_id = turns_entry.context_id AND one.id < turns_entry.id)"
 )
 
 
@@ -42,17 +47,26 @@ class _Cache:
             while self._chars > MAX_KEPT_CHARS:
                 self._chars -= self._contexts.pop(next(iter(self._contexts)))[1]
 
+    def extend(self, entry: Entry, previous_id: int | None) -> None:
+        """Add an entry that was just stored, if the one before it is the last that is kept."""
+        entries, chars = self.get(entry.context_id)
+        if entries and entries[-1].pk == previous_id:
+            self.put(entry.context_id, [*entries, entry], chars + len(entry.content) + ENTRY_CHARS)
+
 
 _cache = _Cache()
 
 
-def load(context_id: int) -> list[Entry]:
+def load(context_id: int, last_id: int | None = None) -> list[Entry]:
     """Return the context's entries, reading only those that this process has not seen.
 
     Entries are appended or all replaced, and no id is used twice. So if the last one that was
-    seen is still stored, all before it are too.
+    seen is still stored, all before it are too. A caller that knows the id of the last one can
+    save the query.
     """
     known, chars = _cache.get(context_id)
+    if known and known[-1].pk == last_id:
+        return list(known)
     rows = prepared.fetch(FROM_ID, [context_id, known[-1].pk if known else 0])
     if known and rows and (rows[0][0], rows[0][2]) == (known[-1].pk, known[-1].content):
         del rows[0]
@@ -63,16 +77,18 @@ def load(context_id: int) -> list[Entry]:
         for pk, kind, text, pictures, turn in rows
     ]
     entries = known + new
-    if not connection.in_atomic_block:  # What a transaction reads may yet be rolled back.
-        chars += sum(len(entry.content) + ENTRY_CHARS for entry in new)
-        _cache.put(context_id, entries, chars)
+    chars += sum(len(entry.content) + ENTRY_CHARS for entry in new)
+    # What a transaction reads may yet be rolled back.
+    transaction.on_commit(partial(_cache.put, context_id, entries, chars))
     return list(entries)
 
 
 def append(context_id: int, entries: Iterable[Entry]) -> None:
-    # Copies, since the entries that are given may be in the cache.
-    copies = ({name: getattr(entry, name) for name in STORED} for entry in entries)
-    prepared.insert(Entry(context_id=context_id, **fields) for fields in copies)
+    for given in entries:
+        # A copy, since the one that is given may be in the cache.
+        entry = Entry(context_id=context_id, **{name: getattr(given, name) for name in STORED})
+        entry.pk, previous_id = prepared.insert_returning(entry, NEW_ID_AND_PREVIOUS)
+        transaction.on_commit(partial(_cache.extend, entry, previous_id))
 
 
 def replace(context_id: int, entries: Iterable[Entry]) -> None:

@@ -13,7 +13,7 @@ from guests.models import State
 from turns.context import briefings, forgetting, transcript
 from turns.context.transcript import Kind
 from turns.engine import computer, prompt, queueing, signals, transitions
-from turns.engine.lease import Lease
+from turns.engine.lease import Fenced, Lease
 from turns.events.log import announce
 from turns.llm import providers
 from turns.models import Account, Arrival, Bot, Cause, Context, Entry, Row, Turn
@@ -25,20 +25,18 @@ RESTARTED = (
 
 
 def claim_and_read(lease: Lease) -> list[Entry]:
-    """Claim the turn, and return its whole context with anything new added.
-
-    The context is read before the claim, or inside a write. Read at any other time, it could hold
-    what another worker wrote while this one was frozen.
-    """
+    """Claim the turn, and return its whole context with anything new added."""
     turn, context = lease.turn, lease.turn.context
     assert context, "only a turn that has ended has no context"
-    entries = transcript.load(context.pk) if turn.is_opened else []
     transitions.claim(lease)
     guest = turn.bot.guest
     may_wake = guest.has_computer and not turn.wake_failed
     must_wake = may_wake and (not turn.is_opened or guest.state != State.RUNNING)
     restarted = guest.has_computer and guest.boot != context.boot
     if turn.is_opened and not (lease.has_arrivals or must_wake or restarted):
+        entries = transcript.load(context.pk, lease.last_entry_id)
+        if (entries[-1].pk if entries else None) != lease.last_entry_id:
+            raise Fenced  # This worker froze after its claim, and another has written since.
         return entries
 
     if must_wake:
@@ -56,6 +54,9 @@ def _read(lease: Lease, context: Context) -> list[Entry]:
     remarks = computer.deliver_attachments(lease) if guest.has_computer else []
     if not turn.is_opened:
         change_sets.prepare(guest)
+    # Only those whose files are delivered, and read again since that may have renamed one.
+    current = Arrival.objects.in_bulk([one.pk for one in arrivals])
+    arrivals = [current[one.pk] for one in arrivals if one.pk in current]
     if guest.has_computer and context.boot not in (0, guest.boot):
         remarks.append(RESTARTED)
     opening = None if turn.is_opened else prompt.build(turn, providers.current().model_of(turn.bot))
@@ -85,11 +86,11 @@ def _read(lease: Lease, context: Context) -> list[Entry]:
 
 
 def _waiting_for(turn: Turn) -> list[Arrival]:
-    if turn.is_opened:
-        return list(turn.arrivals.order_by("id"))
     wanted = Q(turn=turn)
-    if not turn.parent_id:
+    if not (turn.parent_id or turn.lane):
         wanted |= Q(turn=None, bot_id=turn.bot_id, channel=turn.channel_id)
+    if turn.is_opened:
+        return list(Arrival.objects.filter(wanted).order_by("id"))
     # The cue of what started the turn comes first.
     first = queueing.causes_like(turn.cause)
     return sorted(Arrival.objects.filter(wanted), key=lambda one: (one.cause not in first, one.pk))
@@ -121,6 +122,6 @@ def _time_for(bot: Bot) -> str:
 def _mark_read(arrivals: Sequence[Arrival], turn: Turn) -> None:
     Arrival.objects.filter(pk__in=[arrival.pk for arrival in arrivals]).delete()
     held_over = [arrival.row_id for arrival in arrivals if arrival.row_id and not arrival.turn_id]
-    for row in Row.objects.filter(pk__in=held_over):
+    for row in Row.objects.filter(pk__in=held_over, kind=Row.Kind.USER):
         row.change(turn=turn)
         announce(turn.bot.owner_id, row)

@@ -1,19 +1,18 @@
 """The code agent: a hidden child turn that runs commands toward a goal, inside one call.
 
 As a turn, it gets recovery, policy and metering like any other. Unlike a task, it is a part of its
-parent: it spends the parent's time and money, ends with it, and never goes to the background.
+parent: it spends the parent's time and money, and ends if the parent is stopped.
 """
 
 from dataclasses import replace
 
 from django.db.models import F
-from django.utils import timezone
 
 from policy.decide import Action, Tier, Verdict
 from turns.base.text import clip
-from turns.calls import loop_guard, results
+from turns.calls import results
 from turns.calls.tool import Result
-from turns.engine import queueing, transitions
+from turns.engine import queueing, tasks, transitions
 from turns.models import Approval, Call, Turn, roles
 
 MAX_ROUNDS = 20
@@ -25,9 +24,7 @@ def is_one(turn: Turn) -> bool:
 
 
 def start(call: Call, goal: str) -> None:
-    left = (call.turn.deadline_at or timezone.now()) - timezone.now()
-    seconds = max(left.total_seconds(), 0.001)
-    queueing.start_child(call, roles.CODE_KIND, f"Your goal: {goal}", seconds)
+    queueing.start_child(call, roles.CODE_KIND, f"Your goal: {goal}", call.turn.seconds_left)
 
 
 def verdict_for(agent: Turn, asks: Verdict) -> Verdict:
@@ -54,10 +51,7 @@ def summary_if_out_of_rounds(turn: Turn) -> str:
 
 
 def finish(agent: Turn, report: Result | None) -> None:
-    """Charge the parent, and give it the report as its call's result."""
+    """Charge the parent, and give it the report."""
     Turn.objects.filter(children=agent).update(cost_usd=F("cost_usd") + agent.cost_usd)
-    waiting = Call.objects.filter(turn=agent.parent_id, state=Call.State.WAITING)
-    if report and (call := waiting.filter(child_id=agent.pk).first()):
-        outcome = results.prepare(agent.bot, report)
-        transitions.conclude_call(call, outcome.plus(loop_guard.warning(call.turn.repeats)))
+    if report and (call := tasks.deliver_report(agent, results.prepare(agent.bot, report))):
         transitions.resume_with_deadline(call.turn, agent.deadline_at)

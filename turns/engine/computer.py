@@ -1,30 +1,38 @@
 """What a turn needs of its bot's computer, apart from the tools."""
 
 import logging
+from contextlib import suppress
 from datetime import timedelta
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
+from django.db.models import TextField, Value
+from django.db.models.functions import Replace
 from django.utils import timezone
 
 from guests import change_sets, egress, files, jobs, lifecycle
-from guests.errors import GuestError, WakeFailed
+from guests.errors import Exists, GuestError, WakeFailed
 from guests.models import Guest
 from policy.decide import Verdict
 from turns.base.errors import CallFailed
-from turns.calls.tool import LiveCall, Needs, Result, Tool
-from turns.engine import snapshots, tasks, transitions
+from turns.base.storage import file_storage
+from turns.calls.tool import LiveCall, Needs, Recovery, Result, Tool
+from turns.engine import desktop, snapshots, transitions
 from turns.engine.lease import Lease
 from turns.events.lock import owner_lock
 from turns.events.log import note_activity
-from turns.models import Approval, Attachment, Bot, Call, Turn
+from turns.models import Approval, Arrival, Attachment, Bot, Call, Turn
+from turns.models.files import inbox_paths
 
 logger = logging.getLogger(__name__)
 
 # By then the guest has ended the command itself, since no timeout is longer.
 STOP_PATIENCE = timedelta(seconds=jobs.MAX_SECONDS)
+MAX_NAMES = 1000
 STALE = (
-    "This call was not run: while it waited, the computer restarted or the owner used the desktop. "
-    "Look at the screen again."
+    "This call was not run: while it waited, the computer restarted, or the owner or another "
+    "turn used the desktop. Look at the screen again."
 )
 
 
@@ -45,8 +53,10 @@ def prepare_for(
     lease: Lease, live: LiveCall, tool: Tool, arguments: Any, approval: Approval | None
 ) -> dict[str, Any]:
     """Make the computer ready for a call. Return what it is judged by besides its arguments."""
-    if tool.needs == Needs.DESKTOP:
-        tasks.require_desktop(live.turn)
+    if tool.needs == Needs.DESKTOP and tool.after_crash == Recovery.REPEAT:  # It only looks.
+        desktop.require_free(live.turn)
+    elif tool.needs == Needs.DESKTOP:
+        desktop.take(lease)
     if tool.needs_computer(arguments):
         wake(lease)
     if approval and approval.screen and approval.screen != _screen_of(live.guest):
@@ -82,20 +92,44 @@ def with_blocked_hosts(live: LiveCall, result: Result) -> Result:
 
 def deliver_attachments(lease: Lease) -> list[str]:
     """Put the owner's files in the guest. Return what the model should know of any that failed."""
-    bot, problems = lease.turn.bot, []
-    for attachment in Attachment.objects.filter(undelivered=True, row__bot=bot):
+    turn, problems = lease.turn, list[str]()
+    if turn.parent_id or turn.lane:  # They belong to messages, which only the conversation reads.
+        return problems
+    for attachment in Attachment.objects.filter(undelivered=True, row__bot=turn.bot):
         try:
-            if lease.turn.wake_failed:
+            if turn.wake_failed:
                 raise GuestError("The computer could not be woken.")
             what = f"{attachment.path} was attached meanwhile."
-            change_sets.before_other_work(bot.guest, what, lease.check_or_drain)
-            with attachment.file.open("rb") as source:
-                files.write(bot.guest, attachment.path, source, check=lease.check_or_drain)
+            change_sets.before_other_work(turn.bot.guest, what, lease.check_or_drain)
+            path = _write_new_file(lease, attachment)
         except (GuestError, FileNotFoundError) as error:
             problems.append(f"[server] {attachment.path} has not been delivered yet. {error}")
         else:
-            attachment.change(undelivered=False)
+            transitions.store(lease, partial(_mark_delivered, turn, attachment, path))
     return problems
+
+
+def _write_new_file(lease: Lease, attachment: Attachment) -> str:
+    """Return where it went: under another name, if a file has the one that was chosen."""
+    others = Attachment.objects.filter(row__bot=lease.turn.bot).exclude(pk=attachment.pk)
+    for path in chain([attachment.path], islice(inbox_paths(attachment.name), 1, MAX_NAMES)):
+        if not others.filter(path=path).exists():
+            with suppress(Exists), file_storage(), attachment.file.open("rb") as source:
+                guest = lease.turn.bot.guest
+                files.write(guest, path, source, replace=False, check=lease.check_or_drain)
+                return path
+    raise GuestError("~/Inbox has too many files of that name.")
+
+
+def _mark_delivered(turn: Turn, attachment: Attachment, path: str) -> None:
+    Attachment.objects.filter(pk=attachment.pk).update(undelivered=False, path=path)
+    if path == attachment.path:
+        return
+    named, placed = (Value(f"attached {one} (") for one in (attachment.path, path))
+    unread = Arrival.objects.filter(row=attachment.row_id)
+    if not unread.update(text=Replace("text", named, placed, output_field=TextField())):
+        moved = f"[server] {attachment.path} was taken, so the owner's file is at {path}."
+        Arrival.objects.create(bot=turn.bot, turn=turn, text=moved)
 
 
 def _screen_of(guest: Guest) -> str:

@@ -2,16 +2,27 @@
 
 from django.contrib.auth.models import User
 
+from turns.base.text import storable
 from turns.calls.results import OUTCOME_UNKNOWN, Outcome
 from turns.calls.tool import Result, failure
 from turns.context import transcript
-from turns.engine import code_agent, queueing, requests, snapshots, tasks, transitions
+from turns.engine import (
+    background,
+    code_agent,
+    queueing,
+    requests,
+    signals,
+    snapshots,
+    tasks,
+    transitions,
+)
 from turns.engine.lease import Lease
 from turns.events import outbox
 from turns.events.lock import owner_lock
 from turns.events.log import announce
 from turns.llm import caps
 from turns.models import Arrival, Bot, Call, Cause, StopReason, Turn
+from turns.secrets import vault
 
 DETAILS: dict[str, str] = {
     StopReason.CANCELLED: "The turn was cancelled, and stopped where it was.",
@@ -36,15 +47,16 @@ def end_turn(
 ) -> bool:
     """End the turn. False if it had ended already.
 
-    `prose` is a child's last reply, which becomes its report. Without `report`, its parent is
-    told nothing.
+    `prose` is its last reply, which is the report of a child or of a routine's run. Without
+    `report`, a child's parent is told nothing.
     """
     with owner_lock(turn.bot.owner_id):
         bot, turn = turn.bot, Turn.objects.select_for_update(no_key=True).get(pk=turn.pk)
         turn.bot = bot
         if turn.state == Turn.State.DONE:
             return False
-        transitions.mark_done(turn, reason, detail or DETAILS.get(reason, ""), by)
+        kept = vault.masked(bot, storable(prose)) if prose and (turn.is_task or turn.lane) else ""
+        transitions.mark_done(turn, reason, detail or DETAILS.get(reason, ""), by, kept)
         if reason != StopReason.FINISHED:
             requests.withdraw_all(turn)
             _close_calls(turn)
@@ -57,7 +69,8 @@ def end_turn(
         else:
             outbox.tell_of_ending(turn)
             _pass_on_arrivals(turn)
-            queueing.start_next(bot)
+            queueing.start_next(bot, turn.lane)
+            signals.ended.send(Turn, turn=turn)
         if not bot.turns.unfinished().exists():
             Bot.objects.filter(pk=bot.pk, status=Bot.Status.AWAKE).update(status=Bot.Status.RESTING)
     return True
@@ -100,7 +113,7 @@ def _cancel_children(turn: Turn, by: User | None) -> None:
 def _report_of(child: Turn, prose: str) -> Result:
     if child.stop_reason != StopReason.FINISHED:
         return failure(f"It ended early ({child.stop_reason}). {child.detail}")
-    return Result(prose or "It ended without a report.")
+    return background.report_of(child) or Result(prose or "It ended without a report.")
 
 
 def _end_child(child: Turn, report: Result | None) -> None:
@@ -108,6 +121,8 @@ def _end_child(child: Turn, report: Result | None) -> None:
         tasks.finish(child, report)
     else:
         code_agent.finish(child, report)
+    for unread in child.arrivals.filter(cause=Cause.APPROVAL) if report else []:
+        queueing.deliver(child.bot, unread.cause, unread.text, about=child)
     child.arrivals.all().delete()
     if child.context:
         child.context.delete()
@@ -115,31 +130,33 @@ def _end_child(child: Turn, report: Result | None) -> None:
 
 def _pass_on_arrivals(turn: Turn) -> None:
     """What the turn did not read goes to another, so that it is neither lost nor read twice."""
-    cancelled = turn.stop_reason == StopReason.CANCELLED
-    if turn.is_opened and turn.stop_reason != StopReason.FINISHED:
+    if turn.is_opened and turn.stop_reason != StopReason.FINISHED and not turn.lane:
         text = f"[server] Your previous turn ended early. {turn.detail}"
         Arrival.objects.create(bot_id=turn.bot_id, channel_id=turn.channel_id, text=text)
     for place, arrival in enumerate(turn.arrivals.order_by("id")):
-        is_message = arrival.cause == Cause.MESSAGE
-        if not is_message and arrival.cause not in queueing.REPORTS:
-            arrival.delete()
-        elif not turn.is_opened and place == 0:
-            # It started this turn. To start another would undo the cancel, or repeat the fault.
-            if is_message and cancelled:
-                arrival.text += "\n[server] The owner cancelled the turn that this message started."
-            arrival.turn = None
-            arrival.save()
-        else:
-            arrival.delete()
-            successor = queueing.deliver(
-                turn.bot,
-                arrival.cause,
-                arrival.text,
-                channel_id=turn.channel_id,
-                origin=turn.origin,
-                row=arrival.row,
-                by=arrival.row.author if arrival.row else turn.started_by,
-            )
-            if arrival.row:
-                arrival.row.change(turn=successor)
-                announce(turn.bot.owner_id, arrival.row)
+        if place == 0 and not turn.is_opened:
+            _hold_over(arrival, turn)
+            continue
+        arrival.delete()
+        if not arrival.cause:
+            continue
+        row = arrival.row
+        by = row.author if row else None
+        successor = queueing.deliver(
+            turn.bot, arrival.cause, arrival.text, about=turn, row=row, by=by
+        )
+        if row:
+            row.change(turn=successor)
+            announce(turn.bot.owner_id, row)
+
+
+def _hold_over(arrival: Arrival, turn: Turn) -> None:
+    """It started this turn. To start another for it would undo the cancel, or repeat the fault."""
+    is_message = arrival.cause == Cause.MESSAGE
+    if is_message or (arrival.cause in queueing.REPORTS and not turn.lane):
+        if is_message and turn.stop_reason == StopReason.CANCELLED:
+            arrival.text += "\n[server] The owner cancelled the turn that this message started."
+        arrival.turn = None
+        arrival.save()
+    elif not turn.in_inbox:  # A failed turn keeps it, for a retry.
+        arrival.delete()

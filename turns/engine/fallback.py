@@ -12,6 +12,8 @@ from turns.llm import errors, providers
 from turns.models import Context
 
 TRIES = 2
+# In a long outage of all its models, a turn goes round them, since any may come back first.
+RETRIES_BEFORE_MOVING_ON = 12
 
 
 def try_next_model(
@@ -20,7 +22,8 @@ def try_next_model(
     """Return whether the round will be asked of another model."""
     turn, catalog = lease.turn, providers.cached()
     # Past this many retries, the turn is on its last model, or has been through them all.
-    if turn.retries >= TRIES:
+    been_through = turn.retries >= TRIES
+    if been_through and (turn.retries + 1) % RETRIES_BEFORE_MOVING_ON:
         return False
     passing = isinstance(error, errors.Unavailable)
     is_first_try = turn.retries + 1 < TRIES
@@ -29,7 +32,9 @@ def try_next_model(
     others = turn.bot.fallback_models or settings.FALLBACK_MODELS
     names = list(dict.fromkeys([catalog.model_of(turn.bot).name, *map(str.strip, others)]))
     position = names.index(context.model) + 1 if context.model in names else 0
-    if position < len(names) and len(names) > 1:
+    if been_through and len(names) > 1:
+        name, retries = names[position % len(names)], turn.retries + 1
+    elif position < len(names) and len(names) > 1:
         name, retries = names[position], 0
     elif position > 1 and turn.failing_since and not passing:
         # The last model cannot work at all, and an earlier one may have been only busy.

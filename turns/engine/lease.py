@@ -55,10 +55,12 @@ class Lease:
         # Set while the watchdog renews the lease.
         self.hold: watchdog.Hold | None = None
         self.released = False
-        # Whether anything waited to be read, when the turn was claimed.
+        # As they were when the turn was claimed.
         self.has_arrivals = False
+        self.last_entry_id: int | None = None
         # If set, the next step is published after this many seconds, once this one is over.
         self.next_step_delay: float | None = None
+        self.began_at = timezone.now()
         self._deadline_at = self._resume_clock()
 
     def _resume_clock(self) -> datetime:
@@ -160,6 +162,7 @@ class Lease:
             raise SafeguardsChanged
         if claiming:
             self.has_arrivals = bool(versions.has_arrivals)
+            self.last_entry_id = versions.last_entry_id
             self._refresh_bot(versions.bot)
 
     def _refresh_bot(self, version: str) -> None:

@@ -1,18 +1,13 @@
 """Ask the planner, the model that runs a turn, and deal with getting no usable reply."""
 
-import logging
-import random
-
-from django.conf import settings
 from django.db.models import F
-from django.utils import timezone
 
 from policy.plumbing.faults import fault_point
 from turns.base.text import clip
 from turns.context import briefings, compaction, request, rewrite, transcript
 from turns.context.limits import Limits
 from turns.context.transcript import Kind
-from turns.engine import fallback, prompt, transitions
+from turns.engine import fallback, outages, prompt, transitions
 from turns.engine.ending import end_turn, stop
 from turns.engine.lease import Lease
 from turns.llm import errors, providers, tour
@@ -23,11 +18,7 @@ from turns.llm.reply import Reply, Stop
 from turns.llm.request import NO_VISION
 from turns.models import Context, Entry, StopReason
 
-logger = logging.getLogger(__name__)
-
 MAX_SETBACKS = 3
-FIRST_RETRY_SECONDS = 0.5
-MAX_RETRY_SECONDS = 20
 
 SAVED = "Your message is saved, and the bot will see it when you next write."
 CUT_OFF = (
@@ -104,13 +95,19 @@ def _handle_unusable(lease: Lease, context: Context, reply: Reply) -> None:
 
 def _handle_error(lease: Lease, context: Context, error: errors.ModelError) -> None:
     if isinstance(error, errors.Unavailable):
-        if not fallback.try_next_model(lease, context, error):
-            _retry(lease, error)
+        if not (
+            fallback.try_next_model(lease, context, error)
+            or outages.retry_later(lease, str(error), error.retry_after_seconds)
+        ):
+            stop(
+                lease, StopReason.MODEL_UNAVAILABLE, f"{error} Try again in a few minutes. {SAVED}"
+            )
     elif isinstance(error, errors.AccountError):
         if not fallback.try_next_model(lease, context, error):
             stop(lease, StopReason.MODEL_UNAVAILABLE, f"{error} {SAVED}")
     elif isinstance(error, errors.OverBudget):
-        stop(lease, StopReason.BUDGET, str(error))
+        if not (outages.waits_out_outages(lease.turn) and outages.retry_later(lease, str(error))):
+            stop(lease, StopReason.BUDGET, str(error))
     else:
         _handle_rejection(lease, context, error)
 
@@ -157,17 +154,3 @@ def _end_with_fresh_start(lease: Lease, context: Context, detail: str) -> None:
         end_turn(lease.turn, StopReason.ERROR, f"{detail} The bot's next turn starts afresh.")
 
     transitions.end(lease, end)
-
-
-def _retry(lease: Lease, error: errors.Unavailable) -> None:
-    turn, now = lease.turn, timezone.now()
-    since = turn.failing_since or now
-    left_seconds = settings.MODEL_RETRY_SECONDS - (now - since).total_seconds()
-    backoff = min(FIRST_RETRY_SECONDS * 2 ** min(turn.retries, 10), MAX_RETRY_SECONDS)
-    # Spread out, so that the turns of a busy server do not all come back at once.
-    delay = max(error.retry_after_seconds, min(backoff * random.uniform(0.7, 1), left_seconds))
-    if left_seconds <= 0 or delay > left_seconds:
-        stop(lease, StopReason.MODEL_UNAVAILABLE, f"{error} Try again in a few minutes. {SAVED}")
-        return
-    logger.info("The model will be asked again in %.1f s: %s", delay, error)
-    transitions.retry_round(lease, delay)

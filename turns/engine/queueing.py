@@ -13,6 +13,9 @@ from turns.events.log import announce
 from turns.models import Arrival, Bot, Call, Cause, Context, Row, Turn
 
 REPORTS = Cause.TASK_COMPLETED, Cause.TASK_FAILED
+# A person who causes one of these is waiting for the turn, unless it is in a routine's lane.
+ATTENDED = Cause.MESSAGE, Cause.SKILL, Cause.APPROVAL
+MAX_ECHOES = 30
 
 
 def start_turn(
@@ -24,26 +27,44 @@ def start_turn(
     origin: UUID | None = None,
     seconds: float | None = None,
     row: Row | None = None,
+    lane: str = "",
+    context: Context | None = None,
     by: User | None = None,
 ) -> Turn:
-    """Queue a turn of its own for `text`, which begins with its cue."""
+    """Queue a turn of its own for `text`, which begins with its cue.
+
+    In a routine's lane it gets a fresh context, unless it goes on with an earlier turn's.
+    """
+    if context is None:
+        context = Context.objects.create(bot=bot) if lane else bot.contexts.get(is_main=True)
     turn = Turn.objects.create(
         bot=bot,
         cause=cause,
         channel_id=channel_id,
         origin=origin or uuid.uuid4(),
+        lane=lane,
+        unattended=bool(lane) or cause not in ATTENDED,
         started_by=by,
         allowed_seconds=seconds or settings.TURN_SECONDS,
-        context=bot.contexts.get(is_main=True),
+        context=context,
     )
     _add_arrival(turn, cause, text, row)
     announce(bot.owner_id, turn)
-    start_next(bot)
+    start_next(bot, lane)
     return turn
 
 
 def start_child(call: Call, kind: str, text: str, seconds: float) -> Turn:
     """Start a turn with a fresh context, which runs beside the one that made the call."""
+    child = create_child(call, kind, seconds)
+    _add_arrival(child, Cause.TASK, text, None)
+    if child.role.shown:
+        announce(child.bot.owner_id, child)
+    transitions.schedule(child)
+    return child
+
+
+def create_child(call: Call, kind: str, seconds: float) -> Turn:
     parent = call.turn
     child = Turn.objects.create(
         bot=parent.bot,
@@ -51,15 +72,13 @@ def start_child(call: Call, kind: str, text: str, seconds: float) -> Turn:
         parent=parent,
         kind=kind,
         origin=parent.origin,
+        lane=parent.lane,
+        unattended=parent.unattended,
         started_by_id=parent.started_by_id,
         allowed_seconds=seconds,
         context=Context.objects.create(bot=parent.bot),
     )
     call.change(child_id=child.pk)
-    _add_arrival(child, Cause.TASK, text, None)
-    if child.role.shown:
-        announce(parent.bot.owner_id, child)
-    transitions.schedule(child)
     return child
 
 
@@ -68,20 +87,61 @@ def deliver(
     cause: str,
     text: str,
     *,
+    about: Turn | None = None,
     channel_id: UUID | None = None,
-    origin: UUID | None = None,
     row: Row | None = None,
     by: User | None = None,
 ) -> Turn:
-    """Give a message or a report to the turn in progress for its destination, or start one."""
-    turns = bot.turns.top_level().unfinished().filter(channel=channel_id).oldest_first()
+    """Give a message, a report or an approval to the turn that should read it, or start one.
+
+    `about` is the turn that it follows from, whose lane, destination and context it keeps to.
+    Without one it goes to the conversation's turn for `channel_id`.
+    """
+    if about and about.parent and (about.state == Turn.State.DONE or not about.asks_a_model):
+        about = about.parent
+    if about and about.parent_id:
+        _add_arrival(about, cause, text, row)
+        return about
+    if about and about.context_id is None:  # A later run has dropped its context.
+        about = None
+    lane, channel_id = (about.lane, about.channel_id) if about else ("", channel_id)
+    if turn := _joinable(bot, cause, channel_id, lane, about.context_id if about else None):
+        _add_arrival(turn, cause, text, row)
+        return turn
+    return start_turn(
+        bot,
+        cause,
+        text,
+        channel_id=channel_id,
+        origin=about.origin if about else None,
+        seconds=about.allowed_seconds if about and lane else None,
+        row=row,
+        lane=lane,
+        context=about.context if about else None,
+        by=by or (about.started_by if about else None),
+    )
+
+
+def _joinable(
+    bot: Bot, cause: str, channel_id: UUID | None, lane: str, context_id: int | None
+) -> Turn | None:
+    same_place = bot.turns.top_level().unfinished().filter(channel=channel_id, lane=lane)
+    turns = (same_place.filter(context=context_id) if context_id else same_place).oldest_first()
     alike = causes_like(cause)
     # One that is queued for the same purpose comes first, so that nothing overtakes what it holds.
     queued = [turn for turn in turns if turn.state == Turn.State.QUEUED and turn.cause in alike]
-    if not (joinable := queued or [turn for turn in turns if _is_in_progress(turn)]):
-        return start_turn(bot, cause, text, channel_id=channel_id, origin=origin, row=row, by=by)
-    _add_arrival(joinable[0], cause, text, row)
-    return joinable[0]
+    return next(iter(queued or filter(_is_in_progress, turns)), None)
+
+
+def echo(row: Row, text: str) -> None:
+    """Tell the conversation what a routine's run said or heard, when it next reads anything."""
+    assert row.bot, "only a bot's rows are echoed"
+    Arrival.objects.create(bot=row.bot, text=storable(text), row=row)
+    echoes = Arrival.objects.filter(bot=row.bot, turn=None, cause="").exclude(row=None)
+    older = echoes.order_by("-id").values_list("pk", flat=True)[MAX_ECHOES:]
+    echoes.filter(
+        pk__in=list(older)
+    ).delete()  # They stay in the thread, where `recall` finds them.
 
 
 def causes_like(cause: str) -> Sequence[str]:
@@ -90,7 +150,7 @@ def causes_like(cause: str) -> Sequence[str]:
 
 def bring_forward(queued: Turn) -> Turn | None:
     """Move what a queued turn holds to any other that is in progress for its destination."""
-    turns = queued.bot.turns.top_level().unfinished().filter(channel=queued.channel_id)
+    turns = queued.bot.turns.top_level().unfinished().filter(channel=queued.channel_id, lane="")
     if not (ahead := next(filter(_is_in_progress, turns.exclude(pk=queued.pk)), None)):
         return None
     queued.arrivals.update(turn=ahead)
@@ -105,8 +165,8 @@ def remark(turn: Turn, text: str) -> None:
     _add_arrival(turn, "", text, None)
 
 
-def start_next(bot: Bot) -> None:
-    turns = bot.turns.top_level().unfinished().oldest_first()
+def start_next(bot: Bot, lane: str) -> None:
+    turns = bot.turns.top_level().unfinished().filter(lane=lane).oldest_first()
     if turns and not any(map(_is_in_progress, turns)):
         transitions.schedule(turns[0])
 

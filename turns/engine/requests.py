@@ -6,6 +6,7 @@ Callers hold the owner's lock.
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from turns.calls.results import Outcome
 from turns.engine import tasks, transitions
 from turns.events.log import announce
 from turns.models import Approval, Call, Row, Turn
@@ -32,11 +33,14 @@ def withdraw_all(turn: Turn) -> None:
 
 
 def interrupt(turn: Turn) -> None:
-    """A person wrote, so the turn stops waiting for an approval or a task, and reads that."""
+    """A person wrote, so the turn stops waiting for an approval or a child, and reads that."""
     if turn.state != Turn.State.WAITING:
         return
     if approval := turn.approvals.filter(state=Approval.State.PENDING).first():
         settle(approval, Approval.State.WITHDRAWN, by=None)
         transitions.resume_afresh(turn)
     else:
-        tasks.move_to_background(turn.calls.get(round=turn.round, state=Call.State.WAITING))
+        call = turn.calls.get(round=turn.round, state=Call.State.WAITING)
+        if call.child_id:
+            transitions.conclude_call(call, Outcome(tasks.moved_to_background(call.child_id)))
+            transitions.resume_afresh(turn)

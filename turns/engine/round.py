@@ -24,7 +24,17 @@ from turns.calls.results import OUTCOME_UNKNOWN, Outcome
 from turns.calls.tool import LiveCall, Needs, Recovery, Result, Tool, Wait, failure
 from turns.context import transcript
 from turns.context.transcript import Kind
-from turns.engine import arrivals, code_agent, computer, planner, snapshots, transitions, warm
+from turns.engine import (
+    arrivals,
+    background,
+    code_agent,
+    computer,
+    planner,
+    snapshots,
+    tasks,
+    transitions,
+    warm,
+)
 from turns.engine.ending import end_turn, stop
 from turns.engine.judging import judge
 from turns.engine.lease import Fenced, Lease, SafeguardsChanged
@@ -44,12 +54,16 @@ REMINDER = (
     "If you have something to tell them, call send_to_user. If not, reply with one word."
 )
 WITHDRAWN = "This call was not run: the owner wrote a message instead of approving."
+MESSAGE_FIRST = "This call was not run: the owner wrote a message, which you should read first."
 
 
 def think(lease: Lease) -> None:
     turn = lease.turn
     if summary := code_agent.summary_if_out_of_rounds(turn):
         stop(lease, StopReason.FINISHED, prose=summary)
+        return
+    if not turn.asks_a_model:  # It only waited for a command, which has ended.
+        stop(lease, StopReason.FINISHED)
         return
     entries = arrivals.claim_and_read(lease)
     # With no reply, the planner has already set up a retry or ended the turn.
@@ -122,9 +136,14 @@ def _reason_to_go_on(turn: Turn, reply: Reply) -> str:
 def act(lease: Lease) -> None:
     """Take the open calls in order, until the round is over or one of them has to wait."""
     for call in lease.loaded.calls:
-        while call.is_open and not lease.released:
+        if call.is_open and not lease.released:
             lease.check_or_drain()
-            _take_call(lease, call)
+            try:
+                _take_call(lease, call)
+            except transitions.MessageUnread:
+                transitions.close_round(lease, why_not_run=MESSAGE_FIRST)
+            except background.MessageArrived:
+                background.move_to_task(lease, call)
     if not lease.released:  # The last result was stored while the turn waited.
         transitions.close_round(lease)
 
@@ -167,6 +186,8 @@ def _do_without_approval(lease: Lease, live: LiveCall, approval: Approval) -> No
         transitions.close_round(lease, why_not_run=WITHDRAWN)
     else:
         transitions.keep_waiting(lease, Approval.objects.pending().filter(pk=approval.pk).exists)
+        if not lease.released:  # It was settled a moment ago.
+            _take_call(lease, live.record)
 
 
 def _judge_and_start(
@@ -204,6 +225,8 @@ def _run(lease: Lease, live: LiveCall, tool: Tool, arguments: Any) -> None:
     transitions.claim(lease)
     if tool.after_crash == Recovery.REPORT_UNKNOWN:
         live.check = lease.check  # No other worker could finish it, so this one does not drain.
+    elif tool.can_go_to_background:
+        live.check = background.check_for(lease, live.record)
     result = _result_of(tool, live, arguments)
     fault_point("ran", lease.turn)
     if callable(result):
@@ -249,6 +272,13 @@ def _commit(
         except EXPECTED as error:
             result = failure(str(error))
         if isinstance(result, Wait):
+            try:
+                transitions.require_no_message(lease.turn)
+            except transitions.MessageUnread:
+                if not live.record.child_id:
+                    raise
+                # As it would have been if the message had come a moment later.
+                return Outcome(tasks.moved_to_background(live.record.child_id))
             return result
         outcome = results.prepare(live.bot, result, live.used_secrets)
         return outcome.plus(loop_guard.warning(lease.turn.repeats))

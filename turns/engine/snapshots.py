@@ -20,7 +20,9 @@ def changing_tools() -> list[str]:
 def before_call(turn: Turn, tool: str, check: Check) -> None:
     """Wait for the turn's first snapshot, if this call may change a sandbox's home."""
     guest = turn.bot.guest
-    if guest.provider == Provider.SANDBOX and not turn.has_snapshot and tool in changing_tools():
+    # A task that only waits for a command leaves its changes to the turn that started it.
+    is_first = turn.asks_a_model and not turn.has_snapshot
+    if guest.provider == Provider.SANDBOX and is_first and tool in changing_tools():
         name = turn.pk if turn.role.shown else turn.parent_id
         assert name
         change_sets.begin(guest, name, check)
@@ -41,4 +43,6 @@ def close_ended_turns() -> None:
 
 
 def _has_running_command(turn: Turn) -> bool:
+    if not all(child.is_task and child.asks_a_model for child in turn.children.unfinished()):
+        return True
     return turn.shown_calls().filter(Q(abandoned=True) | Q(state=Call.State.STARTED)).exists()

@@ -8,9 +8,11 @@ from uuid import UUID
 
 from celery.exceptions import SoftTimeLimitExceeded
 
+from policy.plumbing.full_disk import DISK_FULL, is_disk_full
 from policy.plumbing.outages import DATABASE_ERRORS
 from policy.plumbing.waiting import release_connection
-from turns.engine import broker, transitions, warm, watchdog
+from turns.base.storage import StorageDown
+from turns.engine import broker, outages, transitions, warm, watchdog
 from turns.engine.computer import stop_abandoned_commands
 from turns.engine.ending import stop
 from turns.engine.lease import Draining, Fenced, Lease, Overdue
@@ -68,6 +70,9 @@ def _attempt(step: Step, lease: Lease) -> None:
             lease.check()
             if not lease.released:
                 transitions.release(lease)
+        except StorageDown as error:
+            if not outages.retry_later(lease, str(error)):
+                stop(lease, StopReason.ERROR, str(error))
         return
     except Fenced:
         pass
@@ -81,7 +86,7 @@ def _attempt(step: Step, lease: Lease) -> None:
         cause = (
             f"Botsite hit a fault of its own ({type(error).__name__}). The worker's log has more."
         )
-        _stop(lease, StopReason.ERROR, cause)
+        _stop(lease, StopReason.ERROR, DISK_FULL if is_disk_full(error) else cause)
     if lease.hold:
         stop_abandoned_commands(lease.turn.bot)
 

@@ -3,6 +3,8 @@
 A report is written in the transaction that ends the task, under the owner's lock.
 """
 
+from uuid import UUID
+
 from django.conf import settings
 
 from turns.base.errors import CallFailed
@@ -10,39 +12,33 @@ from turns.base.text import clip, quoted
 from turns.calls import loop_guard, results
 from turns.calls.results import Outcome
 from turns.calls.tool import Result
-from turns.engine import queueing, transitions
+from turns.engine import desktop, queueing, transitions
 from turns.events.log import note_activity
 from turns.models import Call, Cause, Turn
 
-DESKTOP_KINDS = "browser", "computer"
 MAX_TASKS = 8
 DETAIL_CHARS = 300
 
 
 def start(call: Call, kind: str, brief: str) -> Turn:
     bot = call.turn.bot
-    running = list(bot.turns.unfinished().tasks().values_list("kind", flat=True))
-    if len(running) >= MAX_TASKS:
+    if bot.turns.unfinished().tasks().count() >= MAX_TASKS:
         raise CallFailed(f"{MAX_TASKS} tasks are running already. Wait for one to end.")
-    if kind in DESKTOP_KINDS and set(running) & set(DESKTOP_KINDS):
-        raise CallFailed("Another task is using the desktop. Wait for it to end.")
+    if kind in desktop.TASK_KINDS:
+        desktop.require_free(call.turn)
     task = queueing.start_child(call, kind, f"[task:{kind}] {brief}", settings.TASK_SECONDS)
+    if kind in desktop.TASK_KINDS:
+        desktop.hand_over(task)
+        transitions.give_desktop(task)
     note_activity(bot, "task_started", f"{kind}: {clip(brief, DETAIL_CHARS)}", task)
     return task
 
 
-def require_desktop(turn: Turn) -> None:
-    others = turn.bot.turns.unfinished().exclude(pk=turn.pk)
-    if others.filter(kind__in=DESKTOP_KINDS).exists():
-        raise CallFailed("A task is driving the desktop, and has it alone until it ends.")
-
-
-def move_to_background(call: Call) -> None:
-    """Stop waiting for the task that this call dispatched, if it is a task."""
-    if call.child_id and Turn.objects.tasks().filter(pk=call.child_id).exists():
-        moved = f"The owner wrote, so task {call.child_id} goes on in the background."
-        transitions.conclude_call(call, Outcome(f"{moved} Its report will reach you when it ends."))
-        transitions.resume_afresh(call.turn)
+def moved_to_background(task_id: UUID) -> str:
+    return (
+        f"The owner wrote, so this goes on in the background, as task {task_id}. "
+        "Its result will reach you when it ends."
+    )
 
 
 def finish(task: Turn, report: Result | None) -> None:
@@ -54,12 +50,17 @@ def finish(task: Turn, report: Result | None) -> None:
     cause = Cause.TASK_FAILED if report.is_error else Cause.TASK_COMPLETED
     outcome = results.prepare(bot, report)
     note_activity(bot, cause, f"{task.kind}: {clip(outcome.text, DETAIL_CHARS)}", task)
-    parent = Turn.objects.get(children=task)
-    if call := parent.calls.filter(child_id=task.pk, state=Call.State.WAITING).first():
-        transitions.conclude_call(call, outcome.plus(loop_guard.warning(parent.repeats)))
-        transitions.resume(parent)
-    else:
-        text = f"[{cause}] Task {task.pk} ({task.kind}) reports:\n{quoted(outcome.text)}"
-        queueing.deliver(
-            bot, cause, text, channel_id=parent.channel_id, origin=task.origin, by=task.started_by
-        )
+    if call := deliver_report(task, outcome):
+        transitions.resume(call.turn)
+
+
+def deliver_report(child: Turn, report: Outcome) -> Call | None:
+    """Return the call that was waiting for it, if any. The caller then resumes that call's turn."""
+    parent = Turn.objects.get(children=child)
+    if call := parent.calls.filter(child_id=child.pk, state=Call.State.WAITING).first():
+        transitions.conclude_call(call, report.plus(loop_guard.warning(parent.repeats)))
+        return call
+    cause = Cause.TASK_FAILED if report.failed else Cause.TASK_COMPLETED
+    text = f"[{cause}] Task {child.pk} ({child.kind}) reports:\n{quoted(report.text)}"
+    queueing.deliver(child.bot, cause, text, about=parent)
+    return None

@@ -27,7 +27,7 @@ from turns.engine.lease import Lease, Writes
 from turns.engine.warm import Safeguards
 from turns.events import outbox
 from turns.events.log import announce, note_activity
-from turns.models import Approval, Call, Turn
+from turns.models import Approval, Call, Cause, StopReason, Turn
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,11 @@ State, Phase = Turn.State, Turn.Phase
 
 DOING_CHARS = 200
 # A usable reply ends any run of failures.
-_ANSWERED = {"retries": 0, "setbacks": 0, "failing_since": None, "recoveries": 0}
+_ANSWERED = {"retries": 0, "setbacks": 0, "failing_since": None, "recoveries": 0, "doing": ""}
+
+
+class MessageUnread(Exception):
+    """A write was rolled back, because the turn would have waited with a message unread."""
 
 
 class Judgement(NamedTuple):
@@ -98,13 +102,16 @@ def postpone_resend(turn_id: UUID, round: int, phase: str, until: datetime) -> N
     step.filter(due_at__lte=timezone.now()).update(due_at=until)
 
 
-def mark_done(turn: Turn, reason: str, detail: str, by: User | None) -> None:
+def mark_done(turn: Turn, reason: str, detail: str, by: User | None, report: str) -> None:
     """End the turn and fence its worker off. Call `ending.end_turn`, which also tidies up."""
     turn.change(
         state=State.DONE,
         stop_reason=reason,
         detail=storable(detail),
         stopped_by=by,
+        report=report,
+        # A child's failure goes to its parent, which decides what a person should hear.
+        in_inbox=not turn.parent_id and reason not in (StopReason.FINISHED, StopReason.CANCELLED),
         doing="",
         ended_at=timezone.now(),
         leased=False,
@@ -114,6 +121,29 @@ def mark_done(turn: Turn, reason: str, detail: str, by: User | None) -> None:
     )
     logger.info("Turn %s ended: %s", turn.pk, reason, extra={"turn": turn.pk})
     _announce(turn)
+
+
+def clear_failure(turn: Turn) -> None:
+    """A person retried or dismissed the failed turn."""
+    turn.change(in_inbox=False)
+    _announce(turn)
+
+
+def adopt_call(task: Turn, call: Call) -> None:
+    """A new task takes over a running call. It starts at `act`, and attaches to that call."""
+    Call.objects.filter(pk=call.pk).update(turn=task, round=task.round)
+    now = timezone.now()
+    task.change(state=State.RUNNING, started_at=now, phase=Phase.ACT, tools=[call.tool])
+    _announce(task)
+
+
+def give_desktop(task: Turn) -> None:
+    """A new task of a desktop kind has the desktop from the start."""
+    task.change(has_desktop=True)
+
+
+def lose_desktop(turn: Turn) -> None:
+    Turn.objects.filter(pk=turn.pk).update(has_desktop=False)
 
 
 def _resume(turn: Turn, **changes: Any) -> None:
@@ -157,6 +187,27 @@ def end(lease: Lease, ending: Writes, cost_usd: Decimal | None = None) -> None:
     lease.write({"leased": False}, ending, lock=True, cost_usd=cost_usd)
 
 
+def retry_step(lease: Lease, delay_seconds: float, doing: str, *, stop_clock: bool) -> None:
+    """Something that the step needs is out of reach. Try again later, holding no worker meanwhile.
+
+    With `stop_clock`, the time that this try took does not count toward the deadline.
+    """
+    turn, now = lease.turn, timezone.now()
+    changes = {"retries": turn.retries + 1, "failing_since": turn.failing_since or now}
+    changes |= {"doing": _one_line(doing), "recoveries": 0, **_free(delay_seconds)}
+    if turn.phase == Phase.THINK:
+        # A new round, so that a stray copy of the old message cannot cut the wait short.
+        changes["round"] = turn.round + 1
+    if stop_clock and turn.deadline_at:
+        changes["deadline_at"] = turn.deadline_at + (now - lease.began_at)
+    _write_showing(lease, changes)
+    lease.next_step_delay = delay_seconds
+
+
+def take_desktop(lease: Lease, take_over: Writes) -> None:
+    lease.write({"has_desktop": True}, take_over, lock=True)
+
+
 def note_wake_failed(lease: Lease, cause: str) -> None:
     turn = lease.turn
     lease.write(
@@ -184,18 +235,21 @@ def read_arrivals(
     changes: dict[str, Any] = {} if tools is None else {"tools": list(tools)}
     if origin:
         changes |= {"heard_at": timezone.now(), "repeats": 0, "origin": origin}
+        # That person now waits for it.
+        changes |= {"unattended": False, "retries": 0, "failing_since": None}
     lease.write(changes, read, lock=True)
 
 
 def accept_calls(lease: Lease, record_reply: Writes, cost_usd: Decimal) -> None:
     """The reply has calls. Nothing is published, since `act` is the next link of the chain."""
-    lease.write({"phase": Phase.ACT, **_free(), **_ANSWERED}, record_reply, cost_usd=cost_usd)
+    changes = {"phase": Phase.ACT, **_free(), **_ANSWERED}
+    _write_showing(lease, changes, record_reply, cost_usd=cost_usd)
 
 
 def ask_again(lease: Lease, record_reply: Writes, cost_usd: Decimal, *, reminded: bool) -> None:
     """The reply has no calls, but the model is prompted once more before the turn ends."""
     changes = {"reminded": reminded, **_next_round(lease.turn), **_ANSWERED}
-    lease.write(changes, record_reply, cost_usd=cost_usd)
+    _write_showing(lease, changes, record_reply, cost_usd=cost_usd)
     lease.next_step_delay = 0
 
 
@@ -217,15 +271,6 @@ def change_model(
     lease.next_step_delay = 0
 
 
-def retry_round(lease: Lease, delay_seconds: float) -> None:
-    """The model could not be reached. Try again later, holding no worker meanwhile."""
-    turn = lease.turn
-    failing = {"retries": turn.retries + 1, "failing_since": turn.failing_since or timezone.now()}
-    # It is a new round, so that a stray copy of the old message cannot cut the wait short.
-    lease.write(failing | _next_round(turn, delay_seconds))
-    lease.next_step_delay = delay_seconds
-
-
 # Made by the worker, in `act`. A write that takes a judgement stores its verdict in the trail, and
 # raises SafeguardsChanged if the rules are no longer those that it was made by.
 
@@ -237,14 +282,14 @@ def start_call(lease: Lease, call: Call, judgement: Judgement, doing: str) -> No
         _update_call(call, state=Call.State.STARTED, started_at=timezone.now())
         _report_progress(call)
 
-    shown = " ".join(storable(doing).split())[:DOING_CHARS]
-    _write_call(lease, {"doing": shown}, start, judgement, lock=lease.turn.is_task)
+    _write_call(lease, {"doing": _one_line(doing)}, start, judgement, lock=lease.turn.is_task)
 
 
 def park_call(lease: Lease, call: Call, judgement: Judgement, approval: Approval) -> None:
     """The call needs a person's approval. The turn waits for it, holding no worker."""
 
     def park() -> None:
+        require_no_message(lease.turn)
         _update_call(call, state=Call.State.PARKED)
         approval.save(force_insert=True)
         _announce(lease.turn)
@@ -311,17 +356,25 @@ def commit_call(
     lease.next_step_delay = 0 if turn.phase == Phase.THINK else None
 
 
-def close_round(lease: Lease, why_not_run: str = "") -> None:
+def close_round(lease: Lease, why_not_run: str = "", first: Writes | None = None) -> None:
     """Begin the next round. Any call that is still open fails unrun, with this reason."""
 
     def close() -> None:
+        if first:
+            first()
         for call in lease.loaded.calls:
             if call.is_open:
                 conclude_call(call, Outcome(why_not_run, failed=True))
         _append_results(lease)
 
-    _write_call(lease, _next_round(lease.turn), close)
+    _write_call(lease, {"doing": "", **_next_round(lease.turn)}, close, lock=bool(first))
     lease.next_step_delay = 0
+
+
+def require_no_message(turn: Turn) -> None:
+    """Call it under the owner's lock, before the turn waits for a person."""
+    if turn.arrivals.filter(cause=Cause.MESSAGE).exists():
+        raise MessageUnread
 
 
 def conclude_call(call: Call, outcome: Outcome, *, started: bool = False) -> None:
@@ -348,19 +401,41 @@ def _write_call(
     relies_on: Safeguards | None = None,
 ) -> None:
     turn = lease.turn
-    doing_changes = changes.get("doing", turn.doing) != turn.doing
 
     def also() -> None:
         if judgement:
             _record_verdict(turn, judgement.tool, judgement.verdict)
-        if doing_changes:
-            _announce(turn)
         writes()
 
     # The loop guard counted the call in memory.
     counted = {"repeated_call": turn.repeated_call, "repeats": turn.repeats}
     relies_on = judgement.safeguards if judgement else relies_on
-    lease.write(counted | changes, also, lock=lock or doing_changes, relies_on=relies_on)
+    _write_showing(lease, counted | changes, also, lock=lock, relies_on=relies_on)
+
+
+def _write_showing(
+    lease: Lease,
+    changes: dict[str, Any],
+    writes: Writes | None = None,
+    *,
+    lock: bool = False,
+    **options: Any,
+) -> None:
+    """Write, and announce the turn if what it is doing changes, which takes the owner's lock."""
+    if changes.get("doing", lease.turn.doing) == lease.turn.doing:
+        lease.write(changes, writes, lock=lock, **options)
+        return
+
+    def announce_too() -> None:
+        _announce(lease.turn)
+        if writes:
+            writes()
+
+    lease.write(changes, announce_too, lock=True, **options)
+
+
+def _one_line(doing: str) -> str:
+    return " ".join(storable(doing).split())[:DOING_CHARS]
 
 
 def _record_verdict(turn: Turn, tool: str, verdict: Verdict) -> None:

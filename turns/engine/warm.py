@@ -18,7 +18,7 @@ from guests.models import Guest
 from policy.models import Rule
 from policy.rules import rules_for
 from turns.base import prepared
-from turns.models import Arrival, Bot, Call, Secret, Turn
+from turns.models import Bot, Call, Secret, Turn
 from turns.secrets import vault
 
 MAX_KEPT = 2000
@@ -50,6 +50,7 @@ class Versions(NamedTuple):
     safeguards: str
     bot: str
     has_arrivals: bool
+    last_entry_id: int | None
 
 
 class _Shelf(Generic[Value]):
@@ -130,8 +131,9 @@ def version_columns() -> str:
         _digest(Bot, "one.id = turns_turn.bot_id"),
         _digest(Guest, f"one.id = {of_bot('guest_id')}"),
     ]
-    arrivals = f"EXISTS (SELECT 1 FROM {Arrival._meta.db_table} WHERE turn_id = turns_turn.id)"
-    return ", ".join([" || ".join(safeguards), " || ".join(bot), arrivals])
+    arrivals = "EXISTS (SELECT 1 FROM turns_arrival WHERE turn_id = turns_turn.id)"
+    last_entry = "(SELECT max(id) FROM turns_entry WHERE context_id = turns_turn.context_id)"
+    return ", ".join([" || ".join(safeguards), " || ".join(bot), arrivals, last_entry])
 
 
 def _digest(model: type[models.Model] | Any, where: str) -> str:

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from policy.plumbing.threads import start_once
 from policy.plumbing.waiting import release_connection
-from turns.models import Turn
+from turns.models import Arrival, Cause, Turn
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +32,9 @@ class Hold:
     turn_id: UUID
     epoch: int
     lost: bool = False
+    # Whether a person's message waits to be read by the turn. It is looked up only if wanted.
+    wants_messages: bool = False
+    has_message: bool = False
 
 
 _holds: set[Hold] = set()
@@ -67,7 +70,11 @@ def _run() -> None:
 def _still_held(holds: set[Hold]) -> list[UUID]:
     turns = Turn.objects.filter(pk__in=[hold.turn_id for hold in holds])
     epochs = dict(turns.values_list("pk", "epoch"))
+    listening = [hold.turn_id for hold in holds if hold.wants_messages]
+    messages = Arrival.objects.filter(turn__in=listening, cause=Cause.MESSAGE)
+    written_to = set(messages.values_list("turn", flat=True))
     for hold in holds:
+        hold.has_message = hold.turn_id in written_to
         hold.lost = epochs.get(hold.turn_id) != hold.epoch
     return [hold.turn_id for hold in holds if not hold.lost]
 

@@ -4,7 +4,7 @@ from turns.base.links import public_url
 from turns.base.text import clip, storable
 from turns.events.lock import owner_lock
 from turns.events.log import note_activity
-from turns.models import Approval, Bot, Notification, Receiver, Row, StopReason, Turn
+from turns.models import Approval, Bot, Notification, Receiver, Row, Turn
 
 # It fits the shortest message of any hosted service, with room for the link.
 BODY_CHARS = 800
@@ -16,6 +16,7 @@ TITLES = {
     "egress_blocked": "{} needs a host allowed",
     "skill_proposal": "{} proposes a skill",
     "sign_in_lapsed": "{} needs you to sign in again",
+    "message": "{} sent a message",
     "notice": "{} sent a notice",
     "turn_failed": "A turn of {} failed",
     "routine_skipped": "A routine of {} is blocked",
@@ -52,13 +53,13 @@ def tell_of_approval(approval: Approval) -> None:
 
 
 def tell_of_row(row: Row) -> None:
-    if row.bot and row.kind in TITLES:
+    """A person who is waiting for the turn sees its bubbles anyway."""
+    if row.bot and (row.kind != Row.Kind.MESSAGE or (row.turn and row.turn.unattended)):
         tell(row.bot.owner_id, row.kind, row.text, row.bot, _page_of(row))
 
 
 def tell_of_ending(turn: Turn) -> None:
-    """For a top-level turn. A child's failure goes to its parent, which decides what to say."""
-    if turn.stop_reason not in (StopReason.FINISHED, StopReason.CANCELLED):
+    if turn.in_inbox:
         tell(turn.bot.owner_id, "turn_failed", turn.detail, turn.bot, _page_of(turn))
 
 

@@ -9,7 +9,7 @@ from turns.models.files import Artifact, Attachment
 from turns.models.memory import Memory
 from turns.models.notifications import Notification, Receiver
 from turns.models.providers import ModelLimit, ModelProvider, ModelSettings
-from turns.models.routines import Routine, Run
+from turns.models.routines import HookPost, Routine, Run
 from turns.models.secrets import Placeholder, Secret
 from turns.models.skills import Skill, SkillFile, SkillProposal
 from turns.models.thread import Arrival, Row
@@ -34,6 +34,7 @@ __all__ = [
     "Context",
     "Entry",
     "Event",
+    "HookPost",
     "LocalListing",
     "Membership",
     "Memory",

@@ -63,13 +63,16 @@ class Entry(models.Model):
         REPLY = "reply", "The model's reply"
         RESULTS = "results", "The results of that reply's calls"
 
-    context = models.ForeignKey(Context, models.CASCADE, related_name="entries")
+    context = models.ForeignKey(Context, models.CASCADE, related_name="entries", db_index=False)
     kind = models.CharField(max_length=10, choices=Kind)
     # A list of parts. It is JSON text, since PostgreSQL's jsonb reorders keys and refuses NUL.
     content = models.TextField()
     pictures = models.SmallIntegerField(default=0)
     # For a request: the turn that works on it, and whose rewrites therefore keep it.
     turn_id = models.UUIDField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["context", "id"])]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.pk}"

@@ -1,4 +1,7 @@
 import secrets
+from collections.abc import Iterator
+from itertools import count
+from pathlib import PurePosixPath
 
 from django.db import models
 from django.utils import timezone
@@ -10,6 +13,13 @@ from turns.models.thread import Row
 
 def new_artifact_id() -> str:
     return f"art_{secrets.token_hex(10)}"
+
+
+def inbox_paths(name: str) -> Iterator[str]:
+    """Where in a guest a person's file can go, best first."""
+    parts = PurePosixPath(name)
+    yield f"~/Inbox/{name}"
+    yield from (f"~/Inbox/{parts.stem}-{number}{parts.suffix}" for number in count(2))
 
 
 class Artifact(models.Model):

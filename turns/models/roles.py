@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 CODE_KIND = "code"
+# A task that only waits for a command: see engine/background.py.
+COMMAND_KIND = "command"
 
 
 class Role(NamedTuple):

@@ -3,9 +3,11 @@ from zoneinfo import ZoneInfo
 
 from django.core.validators import MaxLengthValidator
 from django.db import models
+from django.utils import timezone
 
 from policy.plumbing.encryption import EncryptedTextField
 from turns.base.links import public_url
+from turns.base.text import quoted
 from turns.models.accounts import validate_zone
 from turns.models.base import Record
 from turns.models.bots import Bot, one_line
@@ -31,6 +33,9 @@ class Routine(Record):
     at = models.DateTimeField(null=True, blank=True)
     hook = models.BooleanField(default=False)
     hook_token = EncryptedTextField(blank=True, editable=False)
+    hook_secret = EncryptedTextField(
+        blank=True, max_length=500, help_text="If set, each post must be signed with it."
+    )
     timezone = models.CharField(max_length=64, validators=[validate_zone])
     minutes = models.FloatField(null=True, blank=True, help_text="A run's deadline.")
     wait_limit_minutes = models.FloatField(
@@ -41,11 +46,17 @@ class Routine(Record):
     next_run_at = models.DateTimeField(null=True, blank=True, editable=False, db_index=True)
     # The origin of its next run, if that is only a further step of the turn that armed it.
     origin = models.UUIDField(null=True, blank=True, editable=False)
+    # What its last run left for the next.
+    handover = models.TextField(blank=True, editable=False)
 
     objects = RoutineQuerySet.as_manager()
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def lane(self) -> str:
+        return self.pk.hex
 
     @property
     def zone(self) -> ZoneInfo:
@@ -76,3 +87,38 @@ class Run(Record):
 
     def __str__(self) -> str:
         return f"run {str(self.id)[:8]}"
+
+
+class HookPostQuerySet(models.QuerySet["HookPost"]):
+    def waiting(self) -> Self:
+        return self.filter(run=None)
+
+
+class HookPost(models.Model):
+    """One accepted post. Ids give the order, since posts are stored under the owner's lock."""
+
+    routine = models.ForeignKey(Routine, models.CASCADE, related_name="posts")
+    # Emptied once its run has ended. The row stays, so that a redelivery is still recognised.
+    text = models.TextField(blank=True)
+    event = models.CharField(max_length=100, blank=True)
+    # A digest of the sender's id for this delivery, if it gave one.
+    key = models.CharField(max_length=64, blank=True)
+    # Empty while it waits.
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="posts")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = HookPostQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["routine", "key"], condition=~models.Q(key=""), name="one_post_a_delivery"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"post {self.pk}"
+
+    @property
+    def quoted_text(self) -> str:
+        return quoted(self.text or "(It has no body.)")

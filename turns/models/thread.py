@@ -14,6 +14,10 @@ class RowQuerySet(models.QuerySet["Row"]):
     def owned_by(self, user: Any) -> Self:
         return self.filter(Q(bot__owner=user) | Q(channel__owner=user))
 
+    def blocking(self) -> Self:
+        """Open questions that hold up the conversation. Those of a routine's run do not."""
+        return self.filter(state=Row.State.OPEN, turn__lane="")
+
     def containing(self, text: str) -> Self:
         # SQLite's LIKE ignores the case of ASCII letters only.
         pattern = re.escape(text)
@@ -99,7 +103,7 @@ class Arrival(models.Model):
     """Text that waits to be put before the model, and is deleted once it has been."""
 
     bot = models.ForeignKey(Bot, models.CASCADE, related_name="arrivals")
-    # Empty while it waits for whichever turn opens next with the same destination.
+    # Empty while it waits for the conversation's next turn with the same destination.
     turn = models.ForeignKey(Turn, models.CASCADE, null=True, related_name="arrivals")
     channel = models.ForeignKey(Channel, models.CASCADE, null=True, related_name="+")
     # Empty for the server's own remarks.

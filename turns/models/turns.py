@@ -4,12 +4,13 @@ from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 from turns.models.base import Record, person_field
 from turns.models.bots import Bot
 from turns.models.channels import Channel
 from turns.models.context import Context
-from turns.models.roles import CODE_KIND, TASK, Role, role_of
+from turns.models.roles import CODE_KIND, COMMAND_KIND, TASK, Role, role_of
 
 
 class Cause(models.TextChoices):
@@ -17,6 +18,8 @@ class Cause(models.TextChoices):
     ROUTINE = "routine"
     AGENT = "agent"
     SKILL = "skill"
+    # A person allowed a host that the bot had been refused.
+    APPROVAL = "approval"
     TASK = "task"
     TASK_COMPLETED = "task_completed"
     TASK_FAILED = "task_failed"
@@ -74,6 +77,10 @@ class Turn(Record):
     # Shared by all turns that descend from one owner's message or routine run.
     origin = models.UUIDField(default=uuid.uuid4)
     context = models.ForeignKey(Context, models.SET_NULL, null=True, related_name="+")
+    # Top-level turns run one at a time in each lane: empty for the conversation, or a routine's id.
+    lane = models.CharField(max_length=32, blank=True)
+    # No person is waiting for it, so it waits out an outage, and its bubbles are sent as alerts.
+    unattended = models.BooleanField(default=False)
     # The person whose request it works on, and the one who cancelled it.
     started_by = person_field()
     stopped_by = person_field()
@@ -82,6 +89,10 @@ class Turn(Record):
     doing = models.CharField(max_length=200, blank=True)
     stop_reason = models.CharField(max_length=20, choices=StopReason, blank=True)
     detail = models.TextField(blank=True)
+    # The last prose of a task or of a routine's run.
+    report = models.TextField(blank=True)
+    # It failed, and nobody has retried or dismissed it yet.
+    in_inbox = models.BooleanField(default=False)
     cost_usd = models.DecimalField("cost ($)", max_digits=16, decimal_places=8, default=0)
     started_at = models.DateTimeField(null=True)
     waiting_since = models.DateTimeField(null=True)
@@ -118,25 +129,27 @@ class Turn(Record):
     heard_at = models.DateTimeField(null=True)
     reminded = models.BooleanField(default=False)
     wake_failed = models.BooleanField(default=False)
+    has_desktop = models.BooleanField(default=False)
 
     objects = TurnQuerySet.as_manager()
 
     # Only in memory. It spares a worker the query for each later call.
     has_snapshot = False
 
-    CHANGING_FIELDS = "state", "doing", "stop_reason", "detail"
+    CHANGING_FIELDS = "state", "doing", "stop_reason", "detail", "in_inbox"
 
     class Meta:
         # Nothing that a round writes is indexed, so PostgreSQL updates the row in place.
         indexes = [
             models.Index(fields=["bot", "created_at"]),
             models.Index(fields=["state", "bot"]),
+            models.Index(fields=["bot"], condition=Q(in_inbox=True), name="failed_turns"),
         ]
         constraints = [
             models.UniqueConstraint(
-                fields=["bot"],
+                fields=["bot", "lane"],
                 condition=Q(parent=None, state__in=["running", "waiting"]),
-                name="one_active_top_level_turn",
+                name="one_active_turn_a_lane",
             )
         ]
 
@@ -152,9 +165,18 @@ class Turn(Record):
         return self.role is TASK
 
     @property
+    def asks_a_model(self) -> bool:
+        return self.kind != COMMAND_KIND
+
+    @property
     def is_opened(self) -> bool:
         """Whether its first step has chosen its tools, and read what started it."""
         return bool(self.tools)
+
+    @property
+    def seconds_left(self) -> float:
+        now = timezone.now()
+        return max(((self.deadline_at or now) - now).total_seconds(), 0.001)
 
     def shown_calls(self) -> "models.QuerySet[Call]":
         """Its own calls, and those of its code agents."""

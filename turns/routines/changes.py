@@ -10,6 +10,7 @@ from django.db.models.signals import post_save
 from django.dispatch import receiver
 from django.utils import timezone
 
+from turns.base.errors import Conflict
 from turns.events.lock import owner_lock
 from turns.models import Account, Bot, Routine
 from turns.routines import schedule
@@ -36,6 +37,14 @@ def update_routine(routine: Routine, **fields: Any) -> None:
         if routine.cron and is_emptied and not (fields.get("at") or fields.get("hook")):
             raise ValidationError({"cron": "Give a schedule. To stop the routine, pause it."})
         _apply(routine, fields)
+
+
+def replace_hook_url(routine: Routine) -> None:
+    with owner_lock(routine.bot.owner_id):
+        routine.refresh_from_db()
+        if not routine.hook:
+            raise Conflict("This routine has no hook.")
+        routine.change(hook_token=secrets.token_urlsafe())
 
 
 def delete_routine(routine: Routine) -> None:

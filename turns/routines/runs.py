@@ -1,37 +1,46 @@
 """Firing routines. A slot's run, its turn and the next slot commit together, so it fires once."""
 
 import logging
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.db.models.functions import Coalesce
+from django.dispatch import receiver
 from django.utils import timezone
 
 from policy.plumbing.outages import DATABASE_ERRORS
 from turns.base import prompts
-from turns.base.errors import Conflict
 from turns.base.text import quoted
-from turns.calls import results
-from turns.calls.tool import Result
-from turns.engine import queueing
+from turns.engine import queueing, signals
 from turns.engine.ending import end_turn
 from turns.events.lock import owner_lock
 from turns.events.outbox import alert
-from turns.models import Approval, Cause, Routine, Row, Run, StopReason, Turn
-from turns.routines import schedule
+from turns.models import Approval, Cause, Context, HookPost, Routine, Row, Run, StopReason, Turn
+from turns.routines import handover, schedule
 
 logger = logging.getLogger(__name__)
 
 LATE = timedelta(minutes=5)
+# The posts that go into one run together, each counted with its heading.
+POSTS_CHARS = 30_000
+POST_HEADING_CHARS = 30
 
 
 def fire_due() -> None:
-    due = _due().order_by("next_run_at").values_list("pk", "bot__owner_id")
-    for routine_id, owner_id in list(due):
+    _for_each(_due().order_by("next_run_at"), _fire_if_due)
+    # A run's end starts the next at once. These were paused, or were waiting for a task.
+    with_posts = HookPost.objects.waiting().values("routine")
+    _for_each(Routine.objects.filter(pk__in=with_posts, paused=False), _fire_for_posts)
+
+
+def _for_each(routines: QuerySet[Routine], fire: Callable[[UUID], None]) -> None:
+    for routine_id, owner_id in list(routines.values_list("pk", "bot__owner_id")):
         try:
-            _fire_if_due(routine_id, owner_id)
+            with owner_lock(owner_id):
+                fire(routine_id)
         except DATABASE_ERRORS:
             raise
         except Exception:
@@ -44,17 +53,58 @@ def _due() -> QuerySet[Routine]:
     return due.filter(bot__owner__is_active=True)
 
 
-def _fire_if_due(routine_id: UUID, owner_id: int) -> None:
-    with owner_lock(owner_id):
-        # Another beat may have fired it, or its owner changed it, since the list was read.
-        routine = _due().select_related("bot").filter(pk=routine_id).first()
-        if routine is None or (slot := routine.next_run_at) is None:
-            return
-        # A slot can come round twice if the server's clock is put back.
-        if not routine.runs.filter(slot=slot).exists():
-            _fire(routine, slot, origin=routine.origin)
-        # Counted from now, so that the slots of an outage collapse into this run.
-        routine.change(next_run_at=schedule.next_slot(routine, timezone.now()), origin=None)
+def _fire_if_due(routine_id: UUID) -> None:
+    # Another beat may have fired it, or its owner changed it, since the list was read.
+    routine = _due().select_related("bot").filter(pk=routine_id).first()
+    if routine is None or (slot := routine.next_run_at) is None:
+        return
+    # A slot can come round twice if the server's clock is put back.
+    if not routine.runs.filter(slot=slot).exists():
+        _fire(routine, slot, origin=routine.origin)
+    # Counted from now, so that the slots of an outage collapse into this run.
+    routine.change(next_run_at=schedule.next_slot(routine, timezone.now()), origin=None)
+
+
+def _fire_for_posts(routine_id: UUID) -> None:
+    if routine := Routine.objects.filter(pk=routine_id).first():
+        start_for_posts(routine)
+
+
+def start_for_posts(routine: Routine) -> None:
+    """Start a run for as many waiting posts as fit, unless one is under way. Hold the lock."""
+    if routine.paused or _unfinished(routine).exists() or not routine.bot.owner.is_active:
+        return
+    posts, room = list[HookPost](), POSTS_CHARS
+    for post in routine.posts.waiting().order_by("id").iterator(100):
+        room -= len(post.quoted_text) + len(post.event) + POST_HEADING_CHARS
+        if posts and room < 0:
+            break
+        posts.append(post)
+    if posts:
+        run = _start(routine, timezone.now(), posts=posts)
+        routine.posts.filter(pk__in=[post.pk for post in posts]).update(run=run)
+
+
+@receiver(signals.ended)
+def follow_run(turn: Turn, **_: Any) -> None:
+    """Keep what a run left for the next, and start that one if posts are waiting."""
+    if not (routine := turn.lane and turn.bot.routines.filter(pk=turn.lane).first()):
+        return
+    handover.keep(routine, turn)
+    posts = routine.posts.filter(run__turn=turn)
+    if turn.is_opened or turn.in_inbox:
+        posts.update(text="")  # Its context has them now, or its retry will.
+        start_for_posts(routine)
+    else:  # It was cancelled unread. The sweep starts another, unless the routine is paused.
+        posts.update(run=None)
+
+
+def requeue_unread_posts() -> None:
+    """Before a restore ends the turns under way: posts that no model has answered wait again."""
+    unanswered = Turn.objects.unfinished().filter(run__posts__isnull=False, calls=None)
+    for turn in list(unanswered.distinct()):
+        HookPost.objects.filter(run__turn=turn).update(run=None)
+        end_turn(turn, StopReason.CANCELLED, "The server was restored, so its posts wait again.")
 
 
 def run_now(routine: Routine, *, by: User) -> Run:
@@ -64,69 +114,77 @@ def run_now(routine: Routine, *, by: User) -> Run:
         return _fire(routine, timezone.now(), by=by)
 
 
-def run_from_hook(routine: Routine, body: str) -> Run:
-    with owner_lock(routine.bot.owner_id):
-        routine.refresh_from_db()
-        if routine.paused:
-            raise Conflict("This routine is paused.")
-        return _fire(routine, timezone.now(), body=body)
-
-
 def _fire(
+    routine: Routine, slot: datetime, *, origin: UUID | None = None, by: User | None = None
+) -> Run:
+    if _unfinished(routine).exists():
+        return _skip(routine, slot)
+    return _start(routine, slot, origin=origin, by=by)
+
+
+def _unfinished(routine: Routine) -> QuerySet[Turn]:
+    """The turns of its run, with their tasks. A run from before there were lanes has none."""
+    turns = routine.bot.turns.unfinished()
+    return turns.filter(
+        Q(lane=routine.lane) | Q(run__routine=routine) | Q(parent__run__routine=routine)
+    )
+
+
+def _start(
     routine: Routine,
     slot: datetime,
     *,
+    posts: Sequence[HookPost] = (),
     origin: UUID | None = None,
-    body: str = "",
     by: User | None = None,
 ) -> Run:
-    going = routine.bot.turns.unfinished().annotate(head=Coalesce("parent", "pk")).values("head")
-    if previous := routine.runs.filter(turn__in=going).first():
-        return _skip(routine, slot, previous)
-    # Masked, and set aside if it is long, as a tool's result would be.
-    posted = results.prepare(routine.bot, Result(body)).text if body.strip() else ""
+    # An earlier run's context was kept for what might follow from it. A failed one's stays.
+    previous = routine.runs.exclude(turn=None).order_by("-slot").values_list("turn__context")[:1]
+    failed = routine.bot.turns.filter(in_inbox=True).exclude(context=None).values("context")
+    Context.objects.filter(pk__in=previous, is_main=False).exclude(pk__in=failed).delete()
     text = prompts.render(
         "routine",
         routine=routine,
         missed=schedule.on_its_clock(routine, slot) if timezone.now() - slot > LATE else "",
-        posted=quoted(posted),
+        posts=posts,
+        handover=quoted(routine.handover),
     )
-    seconds = routine.minutes and routine.minutes * 60
     turn = queueing.start_turn(
-        routine.bot, Cause.ROUTINE, text, origin=origin, seconds=seconds, by=by
+        routine.bot,
+        Cause.ROUTINE,
+        text,
+        origin=origin,
+        seconds=routine.minutes and routine.minutes * 60,
+        lane=routine.lane,
+        by=by,
     )
     return routine.runs.create(slot=slot, state=Run.State.STARTED, turn=turn)
 
 
-def _skip(routine: Routine, slot: datetime, previous: Run) -> Run:
-    detail = f"Its previous run {_obstacle(previous)}."
-    if not previous.reported:
+def _skip(routine: Routine, slot: datetime) -> Run:
+    detail = f"Its previous run {_obstacle(_unfinished(routine))}."
+    previous = routine.runs.filter(state=Run.State.STARTED).order_by("slot").last()
+    if previous and not previous.reported:
         previous.change(reported=True)
         told = f"The routine {routine.name} was skipped. {detail} It is skipped until that ends."
         alert(routine.bot, "routine_skipped", told, previous.turn)
     return routine.runs.create(slot=slot, state=Run.State.SKIPPED, detail=detail)
 
 
-def _obstacle(run: Run) -> str:
-    turns = run.routine.bot.turns.unfinished()
-    if run.turn and run.turn.state == Turn.State.QUEUED:
-        ahead = turns.top_level().exclude(state=Turn.State.QUEUED).first()
-        if ahead is None:
-            return "is waiting for a worker"
-        return f"is queued behind a turn that {_wait_of(_with_children(ahead.pk))}"
-    return _wait_of(_with_children(run.turn_id))
-
-
 def _with_children(turn_id: UUID | None) -> QuerySet[Turn]:
     return Turn.objects.unfinished().filter(Q(pk=turn_id) | Q(parent=turn_id))
 
 
-def _wait_of(turns: QuerySet[Turn]) -> str:
+def _obstacle(turns: QuerySet[Turn]) -> str:
     if approval := Approval.objects.pending().filter(turn__in=turns).first():
         return f"is waiting for your approval of a {approval.tool} call"
     if row := Row.objects.filter(turn__in=turns, state=Row.State.OPEN).first():
         return f"is waiting for your answer to a {row.get_kind_display().lower()}"
-    return "is still working"
+    if turns.exclude(failing_since=None).exists():
+        return "is waiting out an outage or a spending cap"
+    return (
+        "is still working" if turns.exclude(state=Turn.State.QUEUED) else "is waiting for a worker"
+    )
 
 
 def cancel_overdue_waits() -> None:
@@ -143,9 +201,11 @@ def cancel_overdue_waits() -> None:
 
 
 def _run_of(turn: Turn) -> Run | None:
-    """A turn that the report of a run's task started goes on with that run."""
+    """A turn that follows from a run, such as one for its task's report, goes on with that run."""
     same_work = Q(turn__bot=turn.bot_id, turn__origin=turn.origin)
-    runs = Run.objects.filter(same_work if turn.cause in queueing.REPORTS else Q(turn=turn))
+    runs = Run.objects.filter(
+        same_work if turn.lane or turn.cause in queueing.REPORTS else Q(turn=turn)
+    )
     return runs.select_related("routine").order_by("created_at").last()
 
 

@@ -38,6 +38,7 @@ class Shell(Arguments):
     needs=Needs.COMPUTER,
     # The job is named for the call, so running it again only attaches to it.
     after_crash=Recovery.REPEAT,
+    can_go_to_background=True,
     doing=lambda args: f"Running {args.command}",
 )
 def shell(call: LiveCall, args: Shell) -> Result:

@@ -6,8 +6,7 @@ from pydantic import Field
 
 from policy.catalog import Category
 from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Wait, Words, failure, tool
-from turns.engine import tasks
-from turns.models import Cause
+from turns.engine import desktop, tasks
 
 
 class Task(Arguments):
@@ -23,11 +22,10 @@ class Task(Arguments):
 
 @tool(category=Category.AGENTS, parent_only=True, after_crash=Recovery.ATOMIC)
 def task(call: LiveCall, args: Task) -> Result | Wait:
-    if args.kind in tasks.DESKTOP_KINDS and not call.guest.has_desktop:
+    if args.kind in desktop.TASK_KINDS and not call.guest.has_desktop:
         return failure(f"A {args.kind} task needs a desktop, and you have none.")
     child = tasks.start(call.record, args.kind, args.brief)
-    # A message that is waiting to be read moves the child to the background, as a later one would.
-    if args.wait and not call.turn.arrivals.filter(cause=Cause.MESSAGE).exists():
+    if args.wait:
         return Wait(f"Waiting for a task ({args.kind})")
     return Result(
         f"Task {child.pk} runs in the background. Its report will reach you when it ends."

@@ -1,0 +1,70 @@
+"""A person's message is read at once, whatever the turn is doing."""
+
+import pytest
+
+from tests.harness.standin import Reply, call, say, together
+from tests.harness.waiting import until
+from turns.actions.thread import send_message
+from turns.models import Approval, Row
+
+
+def while_thinking(inline, reply):
+    def step(_):
+        send_message(inline.row, "Stop, leave that.", by=inline.owner)
+        return reply
+
+    return step
+
+
+@pytest.mark.parametrize(
+    "waits",
+    [
+        call("wait", ms=0),
+        call("ask_user", question="Which?"),
+        call("secret_request", name="KEY", reason="To sign in."),
+    ],
+)
+def test_a_message_sent_while_the_model_thinks_is_read_before_the_turn_waits(inline, waits):
+    inline.rule("ask", "wait")
+    turn = inline.run(while_thinking(inline, together(say("Before."), waits, say("After."))))
+    assert turn.stop_reason == "finished" and "Stop, leave that." in inline.script.requests[1].news
+    assert [result.is_error for result in inline.told()] == [False, True, True]
+    assert inline.said() == ["Before."]
+    assert not Approval.objects.exists() and not Row.objects.exclude(state="").exists()
+
+
+def test_such_a_message_moves_a_task_to_the_background(inline):
+    inline.children.then(Reply(text="Twelve geese."))
+    inline.run(while_thinking(inline, call("task", kind="explore", brief="Count.", wait=True)))
+    assert "background" in inline.told()[0].text
+    assert inline.script.requests[-1].text.count("Twelve geese.") == 1
+
+
+SLOW = "echo ran >> log; until [ -e go ]; do sleep 0.1; done; echo sum-$((40+2))"
+
+
+@pytest.mark.parametrize("tool", ["shell", "code_agent"])
+def test_a_message_moves_a_long_command_to_the_background(bot, deployment, tool):
+    first = call("shell", command=SLOW)
+    if tool == "code_agent":
+        bot.children.then(first, lambda request: Reply(text=request.results[0].text))
+        first = call("code_agent", goal="Add up.")
+    turn = bot.allow("shell", "code_agent").start(first, say("Noon."))
+    until(lambda: bot.file("log"), "the command to start")
+    bot.send("What time is it?")
+    assert bot.finish(turn)["stop_reason"] == "finished" and bot.said() == ["Noon."]
+    if tool == "shell":
+        deployment.crash("worker")
+    bot.upload("go", b"")
+    until(lambda: "sum-42" in bot.script.requests[-1].news, "the result", seconds=90)
+    until(lambda: {one["state"] for one in bot.list("turns")} == {"done"}, "the turns to end")
+    assert bot.script.requests[-1].text.count("sum-42") == 1 and bot.file("log") == "ran\n"
+
+
+def test_an_attachment_replaces_no_file_and_the_bot_is_told_its_place(bot, api):
+    bot.upload("Inbox/report.csv", b"hours of work")
+    sent = api.ask("POST", f"{bot.path}/messages/", files={"files": ("report.csv", b"new")})
+    bot.finish(sent["turn"])
+    assert [bot.file(f"Inbox/report{n}.csv") for n in ("", "-2")] == ["hours of work", "new"]
+    news = bot.script.requests[0].news
+    assert "~/Inbox/report-2.csv" in news and "~/Inbox/report.csv" not in news

@@ -1,0 +1,55 @@
+"""A turn that failed waits in the inbox, until a person retries or dismisses it."""
+
+from django.contrib.auth.models import User
+
+from turns.base import prompts
+from turns.base.errors import Conflict
+from turns.base.text import quoted
+from turns.engine import queueing, transitions
+from turns.events.lock import owner_lock
+from turns.models import Cause, Entry, Row, Turn
+
+
+def retry_turn(turn: Turn, *, by: User) -> Turn:
+    """Start a turn that takes the failed one's work up, in the context that it left."""
+    with owner_lock(turn.bot.owner_id):
+        _take_from_inbox(turn)
+        retry = queueing.start_turn(
+            turn.bot,
+            turn.cause,
+            _cue_for(turn),
+            channel_id=turn.channel_id,
+            origin=turn.origin,
+            seconds=turn.allowed_seconds,
+            lane=turn.lane,
+            context=turn.context,
+            by=by,
+        )
+        turn.arrivals.update(turn=retry)  # What started it, if it failed before reading that.
+    return retry
+
+
+def dismiss_failure(turn: Turn) -> None:
+    with owner_lock(turn.bot.owner_id):
+        _take_from_inbox(turn)
+        turn.arrivals.all().delete()
+
+
+def _take_from_inbox(turn: Turn) -> None:
+    turn.refresh_from_db()
+    if not turn.in_inbox:
+        raise Conflict("This turn has not failed, or was already retried or dismissed.")
+    transitions.clear_failure(turn)
+
+
+def _cue_for(turn: Turn) -> str:
+    """Quote the request only if a rewrite has dropped it, so that it is never there twice."""
+    in_context = Entry.objects.filter(context=turn.context_id, turn_id=turn.pk).exists()
+    dropped = turn.is_opened and not in_context
+    asked = turn.rows.filter(kind=Row.Kind.USER).order_by("created_at") if dropped else []
+    return prompts.render(
+        "retry",
+        cue="" if turn.cause == Cause.MESSAGE else f"[{turn.cause}] ",
+        began=f"{turn.created_at.astimezone(turn.bot.owner.account.zone):%Y-%m-%d %H:%M}",
+        request="\n".join(quoted(row.text) for row in asked),
+    )
