@@ -15,6 +15,7 @@ from policy import trail
 from policy.plumbing.waiting import release_connection
 from turns.models import (
     Activity,
+    Approval,
     Arrival,
     Artifact,
     Attachment,
@@ -107,6 +108,7 @@ def _artifacts_named_for(bot_id: UUID) -> set[str]:
         (HookPost.objects.filter(routine__bot=bot_id), "text"),
         (Arrival.objects.filter(bot=bot_id), "text"),
         (Entry.objects.filter(context__bot=bot_id), "content"),
+        (Approval.objects.pending().filter(bot=bot_id), "picture"),
         *((some, field) for some in rows for field in ("text", "answer")),
     ]
     texts = chain.from_iterable(

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.api.fields import ShortDict
+from botsite.api.turns import BlankAsNull
 from turns.actions.approvals import NOTE_CHARS, Choice, decide_approval
 from turns.models import Approval
 
@@ -18,12 +19,14 @@ class ApprovalSerializer(serializers.ModelSerializer):
     tool = serializers.CharField()
     arguments = serializers.DictField()
     facts = serializers.DictField()
+    elements = serializers.ListField(child=serializers.DictField())
+    picture = BlankAsNull()
 
     class Meta:
         model = Approval
         fields = (
             *("id", "bot", "turn", "tool", "arguments", "reason", "facts", "ceiling", "state"),
-            *("note", "created_at", "settled_at"),
+            *("elements", "picture", "note", "created_at", "settled_at"),
         )
 
 

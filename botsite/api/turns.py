@@ -46,7 +46,7 @@ class CallSerializer(serializers.ModelSerializer):
     class Meta:
         model = Call
         fields = (
-            *("id", "tool", "arguments", "state", "result", "artifact", "picture"),
+            *("id", "tool", "arguments", "state", "result", "artifact", "picture", "element"),
             *("created_at", "started_at", "finished_at"),
         )
 

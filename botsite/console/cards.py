@@ -1,7 +1,6 @@
 """What an approval's card shows."""
 
 import json
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,8 +19,7 @@ from policy.catalog import TOOLS, Category
 from policy.rules import suggest_match
 from turns.actions.approvals import proposal_of
 from turns.base.errors import CallFailed
-from turns.context.artifacts import content_of
-from turns.models import Approval, Call
+from turns.models import Approval
 from turns.models.approvals import ApprovalQuerySet
 from turns.secrets import vault
 from turns.secrets.masking import mask
@@ -44,15 +42,16 @@ DIFFED = {"write": {"content"}, "edit": {"old", "new"}}
 TELLING = "command", "path", "url", "target", "name", "brief"
 GIST_CHARS = 200
 COMPARED_BYTES = 2**18
-SEARCHED_SNAPSHOTS = 10
 
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def gist_of(arguments: dict[str, Any]) -> str:
-    """The argument that says most about a call."""
+def gist_of(arguments: dict[str, Any], element: str = "") -> str:
+    """The element that a call acts on, or else the argument that says most about it."""
+    if element:
+        return f"{arguments.get('action', '')} {element}".strip()
     telling = [name for name in TELLING if name in arguments]
     names = telling or [name for name in arguments if name != "reason"]
     return as_text(arguments[names[0]])[:GIST_CHARS] if names else ""
@@ -72,16 +71,17 @@ class Card:
 
     @property
     def gist(self) -> str:
-        return gist_of(self.arguments)
+        return gist_of(self.arguments, self.approval.call.element)
 
     @property
     def shown(self) -> list[tuple[str, str]]:
-        diffed = DIFFED.get(self.approval.tool, ())
+        # A reference means nothing to a person. Its element is shown instead.
+        replaced = {"ref"} if self.approval.elements else DIFFED.get(self.approval.tool, ())
         facts = [fact for fact in self.approval.facts.items() if fact[0] != "outside"]
         given = [*self.arguments.items(), *facts]
         # The model chooses the order, and must not be able to bury the command.
         given.sort(key=lambda argument: argument[0] not in TELLING)
-        return [(name, as_text(value)) for name, value in given if name not in diffed]
+        return [(name, as_text(value)) for name, value in given if name not in replaced]
 
     @property
     def lines(self) -> list[Line]:
@@ -131,22 +131,3 @@ def comparison(request: Visit, approval_id: UUID) -> HttpResponse:
     except GuestError as error:
         label, lines = f"The new content. {error}", diff("", arguments["content"])
     return render(request, "console/parts/diff.html", {"label": label, "lines": lines})
-
-
-@signed_in
-def element(request: Visit, approval_id: UUID) -> HttpResponse:
-    """What a `browser` call's reference stands for, by the snapshot that the bot took it from."""
-    uses = Approval.objects.owned_by(request.user).filter(call__tool="browser")
-    approval = get_object_or_404(uses, pk=approval_id)
-    ref = re.escape(str(approval.arguments.get("ref")))
-    # Anchored, so that a page's own text cannot pass for another element's line.
-    line = re.compile(rf'^ *- (\w+(?: "(?:[^"\\]|\\.)*")?)(?: \[[\w=]+\])* \[ref={ref}\](.*)', re.M)
-    calls = Call.objects.filter(turn__bot=approval.bot, tool="browser", state=Call.State.DONE)
-    for call in calls.order_by("-created_at")[:SEARCHED_SNAPSHOTS]:
-        whole = approval.bot.artifacts.filter(pk=call.artifact).first()
-        if found := line.search(
-            content_of(whole).decode(errors="replace") if whole else call.result
-        ):
-            name = found[1] + found[2].replace(" [cursor=pointer]", "").removesuffix(":")
-            return render(request, "console/parts/element.html", {"name": name})
-    return HttpResponse()

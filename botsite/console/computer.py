@@ -38,7 +38,7 @@ class Step:
 
     @property
     def gist(self) -> str:
-        return gist_of(self.call.arguments)
+        return gist_of(self.call.arguments, self.call.element)
 
     @property
     def preview(self) -> str:

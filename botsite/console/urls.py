@@ -48,7 +48,6 @@ urlpatterns = [
     path("turns/<uuid:turn_id>/changed/", changes.summary, name="changed"),
     path("turns/<uuid:turn_id>/undo/", changes.undo, name="undo"),
     path("approvals/<uuid:approval_id>/comparison/", cards.comparison, name="comparison"),
-    path("approvals/<uuid:approval_id>/element/", cards.element, name="element"),
     path("channels/new/", bots.channel_form, name="new-channel"),
     path("channels/<uuid:channel_id>/", threads.channel_thread, name="channel"),
     path("channels/<uuid:channel_id>/settings/", bots.channel_form, name="channel-settings"),

@@ -16,12 +16,14 @@ from pathlib import Path
 from typing import Any
 
 from guests.agent import chromium
+from guests.agent.chromium_console import Console
 
 Json = dict[str, Any]
 
 COUNTER = Path("/var/lib/botsite/browser-references")
 MAX_REFERENCES = 60_000
 MAX_NEWS = 30
+MAX_SEEN_TABS = 8
 MESSAGE_BYTES = 64 * 2**20
 # With no network interface, Chromium would tell every page that it is offline.
 ONLINE = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1}
@@ -57,6 +59,9 @@ class Keeper:
     def __init__(self, pipe: asyncio.StreamWriter) -> None:
         self.pipe, self.ids = pipe, count(1)
         self.references = References()
+        self.console = Console()
+        # Each tab's last snapshot, against which the next action's changes are told.
+        self.seen: dict[str, Json] = {}
         self.dialogs: dict[str, Json] = {}
         self.downloads: dict[str, str] = {}
         self.news: deque[str] = deque(maxlen=MAX_NEWS)
@@ -73,9 +78,11 @@ class Keeper:
         self.pipe.write(json.dumps(message).encode() + b"\0")
 
     def hear(self, method: str, session: str, event: Json) -> None:
+        self.console.hear(method, session, event)
         match method:
             case "Target.attachedToTarget":
-                self.send("Page.enable", event["sessionId"])
+                for domain in ("Page", "Runtime", "Log"):
+                    self.send(f"{domain}.enable", event["sessionId"])
                 self.send("Network.overrideNetworkState", event["sessionId"], **ONLINE)
                 self.send("Runtime.runIfWaitingForDebugger", event["sessionId"])
             case "Page.frameNavigated":
@@ -140,10 +147,20 @@ class Keeper:
         self.news.clear()
         return news
 
+    def swap_seen(self, tab_id: str, snapshot: Json) -> Json | None:
+        earlier = self.seen.pop(tab_id, None)
+        self.seen[tab_id] = snapshot
+        if len(self.seen) > MAX_SEEN_TABS:
+            del self.seen[next(iter(self.seen))]
+        return earlier
+
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         requests: dict[str, Any] = {
             "attend": lambda *answer: self.attend(writer, *answer),
             "news": self.take_news,
+            "faults": self.console.take_faults,
+            "console": self.console.messages_of,
+            "swap_seen": self.swap_seen,
             "downloads": lambda: [*self.downloads.values()],
             "number": self.references.number,
             "element": self.references.elements.get,

@@ -16,6 +16,7 @@ from guests.browser.driver import TabClosed, Unresponsive, page_of
 from guests.browser.keeper import Keeper, Tab
 from guests.browser.refusals import load_failure
 from guests.browser.settling import POLL_SECONDS, loaded, settling
+from guests.browser.targets import Target
 from guests.errors import GuestError
 
 NAVIGATE_SECONDS = 25
@@ -47,10 +48,10 @@ async def acting(keeper: Keeper) -> AsyncIterator[Page]:
 
 
 @asynccontextmanager
-async def acting_on(keeper: Keeper, ref: str) -> AsyncIterator[ElementHandle]:
-    await references.look_up(keeper, ref)
+async def acting_on(keeper: Keeper, target: Target) -> AsyncIterator[ElementHandle]:
+    await references.look_up(keeper, target.ref or "")
     async with acting(keeper) as page:
-        yield await references.find(keeper, page, ref)
+        yield await target.find(keeper, page)
 
 
 async def navigate(keeper: Keeper, url: str) -> str:
@@ -110,72 +111,79 @@ async def _step(keeper: Keeper, step: int, word: str) -> str:
     return ""
 
 
-async def click(keeper: Keeper, ref: str) -> str:
+async def click(keeper: Keeper, target: Target) -> str:
     choosers: list[object] = []
     async with acting(keeper) as page:
         # With a listener, the desktop's file dialog stays shut.
         page.on("filechooser", lambda chooser: choosers.append(chooser))
-        element = await references.find(keeper, page, ref)
+        element = await target.find(keeper, page)
         if await element.evaluate("element => element.matches('option')"):
             raise GuestError("That is an option. Use `select` on its list.")
         await (await obstacles.clickable(element)).click(no_wait_after=True)
-    return "It asks for a file. Use `upload` with the same reference." if choosers else "Clicked."
+    hint = " It asks for a file. Use `upload` with the same reference." if choosers else ""
+    return f"Clicked {target}.{hint}"
 
 
-async def hover(keeper: Keeper, ref: str) -> str:
-    async with acting_on(keeper, ref) as element:
+async def hover(keeper: Keeper, target: Target) -> str:
+    async with acting_on(keeper, target) as element:
         await element.hover()
-    return "The pointer is on it."
+    return f"The pointer is on {target}."
 
 
-async def fill(keeper: Keeper, ref: str, text: str) -> str:
-    async with acting_on(keeper, ref) as field:
+async def fill(keeper: Keeper, target: Target, text: str) -> str:
+    async with acting_on(keeper, target) as field:
         await obstacles.require_fillable(field, text)
         await field.fill(text)
-    return "Filled."
+    return f"Filled {target}."
 
 
-async def fill_secret(keeper: Keeper, ref: str, secret: str) -> str:
-    async with acting_on(keeper, ref) as field:
+async def fill_secret(keeper: Keeper, target: Target, secret: str) -> str:
+    async with acting_on(keeper, target) as field:
         if not await field.evaluate(
             f"(...args) => ({references.SCRIPT}\n)(['enter', ...args])", secret
         ):
             raise GuestError("The secret was not filled in. It needs a text field that is enabled.")
-    return "Filled."
+    return f"Filled {target}."
 
 
-async def select(keeper: Keeper, ref: str, text: str) -> str:
-    async with acting_on(keeper, ref) as menu:
-        options = await menu.evaluate(
+async def select(keeper: Keeper, target: Target, options: list[str]) -> str:
+    async with acting_on(keeper, target) as menu:
+        offered = await menu.evaluate(
             "menu => menu.matches('select')"
             " && [...menu.options].map(o => [o.label, o.value, o.matches(':disabled')])"
         )
-        if not options:
+        if not offered:
             raise GuestError("That is no list with options. Click it, then click the choice.")
         await obstacles.require_enabled(menu)
-        labels, values = ([str(option[side]) for option in options] for side in (0, 1))
-        for names, wanted in (
-            (labels, text),
-            (values, text),
-            ([label.casefold() for label in labels], text.strip().casefold()),
-        ):
-            if wanted in names:
-                if options[index := names.index(wanted)][2]:
-                    raise GuestError("That option is disabled, so nothing was done.")
-                await menu.select_option(index=index)
-                return f"Selected {labels[index]}."
-        raise GuestError(f"It has no such option. It has: {', '.join(labels[:MAX_OPTIONS_SHOWN])}.")
+        if len(options) != 1 and not await menu.evaluate("menu => menu.multiple"):
+            raise GuestError("This list takes exactly one option, so nothing was done.")
+        labels, values = ([str(option[side]) for option in offered] for side in (0, 1))
+        chosen = [_index_of(option, labels, values) for option in options]
+        if any(offered[index][2] for index in chosen):
+            raise GuestError("That option is disabled, so nothing was done.")
+        await menu.select_option(index=chosen)
+    return f"Selected {', '.join(labels[index] for index in chosen) or 'nothing'} in {target}."
 
 
-async def press(keeper: Keeper, text: str, ref: str | None = None) -> str:
+def _index_of(option: str, labels: list[str], values: list[str]) -> int:
+    folded = [label.casefold() for label in labels]
+    for names, wanted in ((labels, option), (values, option), (folded, option.strip().casefold())):
+        if wanted in names:
+            return names.index(wanted)
+    shown = ", ".join(labels[:MAX_OPTIONS_SHOWN])
+    raise GuestError(f'It has no option "{option[:100]}", so nothing was done. It has: {shown}.')
+
+
+async def press(keeper: Keeper, target: Target, text: str) -> str:
     chord = re.sub(r"\s*\+\s*", "+", text.strip()) or "Space"
     keys = re.sub(r"\w{2,}", lambda key: _key_name(key[0]), chord)
     async with acting(keeper) as page:
-        if ref:
-            await (await references.find(keeper, page, ref)).press(keys, no_wait_after=True)
+        if target.ref:
+            await (await target.find(keeper, page)).press(keys, no_wait_after=True)
         else:
+            await target.find_focused(page)
             await page.keyboard.press(keys)
-    return "Pressed."
+    return f"Pressed in {target}." if target.element else "Pressed."
 
 
 def _key_name(name: str) -> str:
@@ -184,7 +192,7 @@ def _key_name(name: str) -> str:
     return KEY_NAMES.get(name.lower().replace("_", ""), cased)
 
 
-async def upload(keeper: Keeper, ref: str, files: Mapping[str, bytes]) -> str:
+async def upload(keeper: Keeper, target: Target, files: Mapping[str, bytes]) -> str:
     # As bytes: Playwright would look for a path on the worker.
     payloads = [
         FilePayload(
@@ -195,17 +203,18 @@ async def upload(keeper: Keeper, ref: str, files: Mapping[str, bytes]) -> str:
         for path, content in files.items()
     ]
     async with acting(keeper) as page:
-        element = await references.find(keeper, page, ref)
+        element = await target.find(keeper, page)
         if not await element.evaluate("element => element.matches('input[type=file]')"):
             button = await obstacles.clickable(element)
             async with page.expect_file_chooser() as chooser:
                 await button.click(no_wait_after=True)
             element = (await chooser.value).element
         await element.set_input_files(payloads)
-    return f"Chose {', '.join(files)}."
+    return f"Chose {', '.join(files)} for {target}."
 
 
-async def snapshot(keeper: Keeper) -> str:
+async def look(keeper: Keeper) -> str:
+    """For `snapshot` and `console`, which are all report and no action."""
     return ""
 
 

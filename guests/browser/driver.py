@@ -61,6 +61,7 @@ class Driver:
             playwright = await async_playwright().start()
             engine = Path(__file__).with_name("announce.js")
             await playwright.selectors.register("announce", path=engine, content_script=True)
+            await playwright.selectors.register("remembered", path=engine.with_stem("remembered"))
             self._playwright = playwright
             return playwright
 

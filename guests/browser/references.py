@@ -17,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 from guests.browser.addresses import origin
 from guests.browser.driver import ANSWER_SECONDS, Unresponsive
 from guests.browser.frames import INNER_FRAME_SECONDS
+from guests.browser.hiding import Hider
 from guests.browser.keeper import Keeper
 from guests.errors import GuestError
 
@@ -25,14 +26,28 @@ T = TypeVar("T")
 SCRIPT = Path(__file__).with_name("page.js").read_text()
 
 
-class Element(BaseModel):
+class Reference(BaseModel):
     key: str
     page_origin: str
     frame_origin: str
 
 
+class Found(Reference):
+    """An element of the last snapshot, with what Playwright's tree does not say of it."""
+
+    page_origin: str = ""
+    frame_origin: str = ""
+    # It reacts to the pointer or takes the keyboard, whatever its role.
+    listens: bool
+    # It is used through another element, as an option is through its list.
+    is_passive: bool
+    # What it holds, if it is an editor.
+    text: str | None
+
+
 class Collected(BaseModel):
-    keys: dict[str, str]
+    document: str
+    found: dict[str, Found]
     passwords: list[str]
 
 
@@ -62,32 +77,40 @@ async def in_frames(frames: list[Frame], work: Callable[[Frame], Awaitable[T]]) 
     return results
 
 
-async def issue(keeper: Keeper, page: Page) -> tuple[dict[str, str], set[str]]:
-    """Ours for each reference in Playwright's last snapshot, and the passwords on the page."""
+async def ask_frames(page: Page, request: str) -> list[object]:
+    answers = await in_frames(page.frames, lambda frame: frame.evaluate(SCRIPT, [request]))
+    return [*answers.values()]
 
-    async def collect(frame: Frame) -> Collected:
+
+async def collect(page: Page, hider: Hider) -> tuple[str, dict[str, Found]]:
+    """Which document this is, and the element for each reference in Playwright's last snapshot."""
+
+    async def ask(frame: Frame) -> Collected:
         await frame.evaluate(SCRIPT, ["listen"])
         await frame.locator("css=* >> announce=").count()
         return Collected.model_validate(await frame.evaluate(SCRIPT, ["collect"]))
 
-    frames = await in_frames(page.frames, collect)
-    elements = {
-        ref: Element(key=key, page_origin=origin(page.url), frame_origin=origin(frame.url))
-        for frame in page.frames
-        if frame in frames
-        for ref, key in frames[frame].keys.items()
-    }
-    texts = [element.model_dump_json() for element in elements.values()]
-    numbers = await keeper.ask(list[int], "number", texts)
-    refs = {ref: f"e{number}" for ref, number in zip(elements, numbers, strict=False)}
-    return refs, {password for found in frames.values() for password in found.passwords}
+    frames = await in_frames(page.frames, ask)
+    found: dict[str, Found] = {}
+    for frame, collected in frames.items():
+        hider.learn(collected.passwords)
+        origins = origin(page.url), origin(frame.url)
+        for element in collected.found.values():
+            element.page_origin, element.frame_origin = origins
+        found |= collected.found
+    return frames[page.main_frame].document, found
 
 
-async def look_up(keeper: Keeper, ref: str) -> Element:
+async def issue(keeper: Keeper, elements: list[Found]) -> list[str]:
+    texts = [element.model_dump_json(include={*Reference.model_fields}) for element in elements]
+    return [f"e{number}" for number in await keeper.ask(list[int], "number", texts)]
+
+
+async def look_up(keeper: Keeper, ref: str) -> Reference:
     if number := re.fullmatch(r"e([0-9]{1,15})", ref):
         with suppress(ValidationError):
             text = await keeper.ask(object, "element", int(number[1]))
-            return Element.model_validate_json(str(text))
+            return Reference.model_validate_json(str(text))
     raise Stale(ref)
 
 

@@ -1,96 +1,117 @@
-"""A page as text: Playwright's tree, with our references and without passwords."""
+"""A page as text: all of it, one element of it, or what has changed since it was last read."""
 
-import json
-from collections.abc import Iterator
+import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
-from playwright.async_api import Page
+from playwright.async_api import Error, Page
+from pydantic import BaseModel, ValidationError
 
-from guests.browser import references
-from guests.browser.keeper import Keeper
+from guests.browser import changes, layout, references
+from guests.browser.hiding import Hider
+from guests.browser.keeper import Keeper, Tab
+from guests.browser.outline import Node, Outliner
 from guests.errors import GuestError
 
 MAX_ELEMENTS = 20_000
 SNAPSHOT_SECONDS = 20
-HIDDEN = "[hidden]"
-# A shorter password would match inside ordinary words.
-MIN_PART = 3
-FIELDS = ("textbox", "searchbox", "combobox", "spinbutton")
-STATES = ("checked", "disabled", "expanded", "active", "invalid", "level", "pressed", "selected")
-
-Node = dict[str, Any] | str
+EMPTY = "It shows no text. For a picture, a PDF or a canvas, take a screenshot."
+# One of these gets a reference if it is large, so that a snapshot can be scoped to it.
+SCOPES = layout.SURROUNDS | {"main", "region", "form", "table", "grid", "list", "dialog", "iframe"}
+MIN_SCOPE_NODES = 13
 
 
-async def take(keeper: Keeper, page: Page) -> str:
-    counts = await references.in_frames(
-        page.frames, lambda frame: frame.evaluate(references.SCRIPT, ["survey"])
-    )
-    if (count := sum(n for n in counts.values() if isinstance(n, int))) > MAX_ELEMENTS:
+class Seen(BaseModel):
+    """A tab's last snapshot. The keeper holds it for whichever worker makes the next call."""
+
+    document: str
+    lines: list[str]
+    focus: str
+
+
+@dataclass
+class Snapshot:
+    # Differs once the tab has loaded another page, or its page has moved to another path.
+    document: str
+    nodes: list[Node]
+    hider: Hider
+    page_chars: int
+
+    def whole(self, number: int = 1) -> str:
+        return self._page(list(layout.lines(layout.folded(self.nodes))), number)
+
+    def part(self, ref: str, number: int) -> str:
+        for node in self._walk():
+            if node.ref == ref:
+                return self._page(list(layout.lines([node], urls=True)), number)
+        raise references.Stale(ref)
+
+    def seen(self) -> Seen:
+        # Unfolded, so that a menu which opens inside a fold counts as a change.
+        text = self.hider.mask("\n".join(layout.lines(self.nodes, focus=False)))
+        focus = [layout.head(node) for node in self._walk() if node.has_focus and node.is_control]
+        return Seen(document=self.document, lines=text.splitlines(), focus="".join(focus[-1:]))
+
+    def since(self, earlier: Seen | None, now: Seen, acted_on: str | None) -> str:
+        """What changed, unless the page itself says that as briefly."""
+        if earlier is None or earlier.document != now.document:
+            return self.whole()
+        told = changes.describe(earlier.lines, now.lines)
+        if told is None or len(told) > self.page_chars:
+            return self.whole()
+        if now.focus not in ("", earlier.focus) and f"[ref={acted_on}]" not in now.focus:
+            told += f"\nThe focus is on {now.focus}."
+        return told
+
+    def _walk(self) -> list[Node]:
+        return [node for top in self.nodes for node in top.walk()]
+
+    def _page(self, lines: list[str], number: int) -> str:
+        # Masked first, since a secret that is cut in two would not be recognised.
+        pages = layout.pages(self.hider.mask("\n".join(lines)) or EMPTY, self.page_chars)
+        if number > len(pages):
+            raise GuestError(f"There is no page {number}: the snapshot has {len(pages)}.")
+        if len(pages) == 1:
+            return pages[0]
+        onward = f" For more, snapshot with page {number + 1}." if number < len(pages) else ""
+        return f"{pages[number - 1]}\nThat was page {number} of {len(pages)}.{onward}"
+
+
+async def take(keeper: Keeper, page: Page, hider: Hider, page_chars: int) -> Snapshot:
+    counts = await references.ask_frames(page, "survey")
+    if (count := sum(n for n in counts if isinstance(n, int))) > MAX_ELEMENTS:
         raise GuestError(
             f"The page has {count:,} elements, and a snapshot takes at most {MAX_ELEMENTS:,}. "
             "Open a smaller page, or use web_fetch, the shell or a screenshot."
         )
+    await asyncio.gather(references.ask_frames(page, "markEditors"), _note_listeners(page))
     tree = await page.aria_snapshot_json(mode="ai", timeout=SNAPSHOT_SECONDS * 1000)
-    writer = Writer(*await references.issue(keeper, page))
-    lines = "\n".join(line for node in tree for line in writer.lines(node))
-    return lines or "It shows no text. For a picture, a PDF or a canvas, take a screenshot."
+    document, found = await references.collect(page, hider)
+    nodes = layout.main_first(await asyncio.to_thread(Outliner(found, hider).outline, tree))
+    wanted = [node for top in nodes for node in top.walk() if node.source and _needs_ref(node)]
+    refs = await references.issue(keeper, [found[node.source] for node in wanted])
+    for node, ref in zip(wanted, refs, strict=False):
+        node.ref = ref
+    return Snapshot(document, nodes, hider, page_chars)
 
 
-@dataclass
-class Writer:
-    refs: dict[str, str]
-    passwords: set[str]
-
-    def __post_init__(self) -> None:
-        spaced = {_one_line(password) for password in self.passwords}
-        self._longest_first = sorted(filter(None, spaced), key=len, reverse=True)
-
-    def lines(self, node: Node, indent: str = "", in_field: bool = False) -> Iterator[str]:
-        if isinstance(node, str) or node["role"] == "text":
-            text = node if isinstance(node, str) else node.get("text", "")
-            yield f"{indent}- text: {self._hide(text, parts=in_field)}"
-            return
-        head, is_field = self._head(node), node["role"] in FIELDS
-        details = [
-            f"{indent}  - /{name}: {_one_line(node[name])}"
-            for name in ("url", "placeholder")
-            if name in node
-        ]
-        if is_field and "ref" in node and node["ref"] not in self.refs:
-            # Its frame did not say which of its fields hold passwords.
-            node = {"text": HIDDEN}
-        children = node.get("children", [])
-        if text := self._hide(node.get("text", ""), parts=is_field):
-            yield f"{indent}- {head}: {text}"
-        else:
-            yield f"{indent}- {head}{':' if details or children else ''}"
-        yield from details
-        for child in children:
-            yield from self.lines(child, f"{indent}  ", is_field)
-
-    def _head(self, node: dict[str, Any]) -> str:
-        words = [node["role"]]
-        # A name can be made of what is inside the element, or its label, fields included.
-        if name := self._hide(node.get("name", ""), parts=True):
-            words.append(json.dumps(name, ensure_ascii=False))
-        for state in STATES:
-            if value := node.get(state):
-                words.append(f"[{state}]" if value is True else f"[{state}={value}]")
-        if ref := self.refs.get(node.get("ref", "")):
-            words.append(f"[ref={ref}]")
-            if node.get("cursor") and node["role"] not in ("link", "button"):
-                words.append("[cursor=pointer]")
-        return " ".join(words)
-
-    def _hide(self, text: str, *, parts: bool) -> str:
-        text = _one_line(text)
-        for password in self._longest_first:
-            if text == password or (parts and len(password) >= MIN_PART):
-                text = text.replace(password, HIDDEN)
-        return text
+def _needs_ref(node: Node) -> bool:
+    return node.is_control or (node.role in SCOPES and len([*node.walk()]) > MIN_SCOPE_NODES)
 
 
-def _one_line(text: str) -> str:
-    """As Playwright spells text, so that a password is found in it."""
-    return " ".join(text.replace("\u200b", "").replace("\xad", "").replace("\ufeff", " ").split())
+async def _note_listeners(page: Page) -> None:
+    """A listener may be the one sign that an element is a button. Only DevTools lists them."""
+    with suppress(Error):
+        session = await page.context.new_cdp_session(page)
+        script = f"({references.SCRIPT}\n)(['noteListeners', getEventListeners])"
+        await session.send(
+            "Runtime.evaluate", {"expression": script, "includeCommandLineAPI": True}
+        )
+
+
+async def swap_seen(keeper: Keeper, tab: Tab, now: Seen) -> Seen | None:
+    """Leave this snapshot with the keeper, and return the one before it."""
+    earlier = await keeper.ask(object, "swap_seen", tab.id, now.model_dump())
+    with suppress(ValidationError):
+        return Seen.model_validate(earlier)
+    return None

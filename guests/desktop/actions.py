@@ -1,13 +1,20 @@
 """What a bot does at its desktop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from guests.desktop import agent, control
+from guests.desktop.elements import Element, Mask, Sighting, marked
+from guests.desktop.pins import Pin
 from guests.desktop.targets import Finder, Window
+from guests.errors import GuestError
 from guests.grounding.controls import Purpose
 from guests.grounding.vision import Ask
 from guests.models import Guest
 from policy.plumbing.waiting import Check
+
+# A sentence, and what its control is wanted for.
+Wanted = tuple[str, Purpose]
 
 
 @dataclass(frozen=True)
@@ -15,6 +22,13 @@ class Desktop:
     guest: Guest
     check: Check
     ask: Ask
+    mask: Mask = str
+    # What the owner was shown, if the call had to wait for them.
+    approved: Sighting | None = None
+    # False if rules judged the call as one that is not aimed at a page.
+    may_use_browser: bool = True
+    # What the call has acted on.
+    elements: list[Element] = field(default_factory=list)
 
     def screenshot(self) -> bytes:
         png = agent.screenshot(self.guest, self.check)
@@ -22,7 +36,7 @@ class Desktop:
         control.require_bot(self.guest)
         return png
 
-    def browser_windows(self, *targets: tuple[str, Purpose]) -> int:
+    def browser_windows(self, *targets: Wanted) -> int:
         """How many of Chromium's windows are in view, if a call may reach one of them, or else 0.
 
         The call aims at `targets`, or with none, at the window that has the keyboard.
@@ -38,25 +52,35 @@ class Desktop:
             reaches = True
         return len(browsers) if reaches else 0
 
+    def sight(self, *targets: Wanted) -> Sighting:
+        """Record the targets of a call that has to wait for approval."""
+        finder = self._finder()
+        spots = [finder.find(*target) for target in targets]
+        picture = marked(finder.png, [spot.box for spot in spots])
+        control.require_bot(self.guest)
+        elements = [spot.element.masked(self.mask) for spot in spots]
+        return Sighting(elements, picture, [finder.pin(s).model_dump(mode="json") for s in spots])
+
     def click(self, target: str, button: str = "left", count: int = 1) -> None:
-        self._click(target, Purpose.CLICK, button, count)
+        [aim] = self._aims((target, Purpose.CLICK))
+        self._do("click", aim=aim, button=button, count=count)
 
     def type(self, text: str, target: str | None, *, clear: bool, enter: bool) -> None:
         if target:
-            self._click(target, Purpose.TYPE, "left", 1)
+            [aim] = self._aims((target, Purpose.TYPE))
+            self._do("click", aim=aim, button="left", count=1)
         self._do("type", text=text, clear=clear, was_clicked=bool(target), enter=enter)
 
     def hotkey(self, keys: str) -> None:
         self._do("hotkey", keys=keys)
 
     def scroll(self, direction: str, amount: int, target: str | None) -> None:
-        aim = self._finder().find(target, Purpose.POINT).model_dump() if target else None
+        aim = self._aims((target, Purpose.POINT))[0] if target else None
         self._do("scroll", aim=aim, direction=direction, amount=amount)
 
     def drag(self, source: str, target: str) -> None:
-        finder = self._finder()
-        start, end = finder.find(source, Purpose.CLICK), finder.find(target, Purpose.POINT)
-        self._do("drag", source=start.model_dump(), target=end.model_dump())
+        start, end = self._aims((source, Purpose.CLICK), (target, Purpose.POINT))
+        self._do("drag", source=start, target=end)
 
     def open_app(self, name: str) -> str:
         """Return the title of the window that is now in front."""
@@ -72,9 +96,19 @@ class Desktop:
 
         return Finder(self.guest, self.check, ask)
 
-    def _click(self, target: str, purpose: Purpose, button: str, count: int) -> None:
-        aim = self._finder().find(target, purpose)
-        self._do("click", aim=aim.model_dump(), button=button, count=count)
+    def _aims(self, *targets: Wanted) -> list[dict[str, Any]]:
+        finder, aims = self._finder(), []
+        for index, target in enumerate(targets):
+            if self.approved:
+                spot = finder.find_again(*target, Pin(**self.approved.pins[index]))
+                spot.element.masked(self.mask).require_same(self.approved.elements[index])
+            else:
+                spot = finder.find(*target)
+            if spot.aim.window and spot.aim.window.is_browser and not self.may_use_browser:
+                raise GuestError("The browser came into view, so nothing was done. Look again.")
+            self.elements.append(spot.element.masked(self.mask))
+            aims.append(spot.aim.model_dump())
+        return aims
 
     def _do(self, action: str, **arguments: object) -> str:
         # Asked at the last moment, since finding a target can take several inference calls.

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from django.conf import settings
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, RootModel
 
 from guests.agent.desktop.boxes import Box, Point
-from guests.desktop import agent
+from guests.desktop import agent, pins
+from guests.desktop.describing import element_of
+from guests.desktop.elements import Changed, Element
+from guests.desktop.pins import Pin
 from guests.errors import GuestError
 from guests.grounding import matcher, remote, service
 from guests.grounding.controls import Controls, Grounding, Purpose
@@ -23,6 +26,8 @@ MAX_HIT_TESTS = 60
 FEW_RIVALS = 6
 # The side of the box that stands for a control which can be reached at one point only.
 SPOT_PIXELS = 6
+# And of the box that marks a point which only the picture showed.
+POINT_PIXELS = 24
 
 
 class Window(BaseModel):
@@ -37,6 +42,9 @@ class Tree(BaseModel):
     controls: Controls
     windows: list[Window] = Field(description="From the back to the front.")
     too_large: str = Field(description="The title of a front window that could not be read.")
+
+
+Page = RootModel[Controls]
 
 
 class Probe(BaseModel):
@@ -55,6 +63,16 @@ class Aim(BaseModel):
     probe: Probe | None
 
 
+@dataclass(frozen=True)
+class Spot:
+    """A target that has been found."""
+
+    aim: Aim
+    box: Box
+    element: Element
+    is_in_tree: bool
+
+
 @dataclass
 class Finder:
     """One look at the screen. It serves for both ends of a drag."""
@@ -71,18 +89,69 @@ class Finder:
     def png(self) -> bytes:
         return agent.screenshot(self.guest, self.check, settle=False)
 
-    def find(self, target: str, purpose: Purpose) -> Aim:
+    def find(self, target: str, purpose: Purpose) -> Spot:
         match = self.match_uncovered(target, purpose)
+        if not match.targets:
+            self.refuse_off_screen(target, purpose)
         found = self.ground(target, match, purpose)
         if not found.found or found.x is None or found.y is None:
             raise self.refusal(target, found)
         point = found.x, found.y
-        aimed_at = (probe_of(thing) for thing in match.targets if thing.box.centre == point)
-        return Aim(
-            point=point,
-            window=self.window_at(point),
-            probe=next(aimed_at, None),
-        )
+        return self.spot(point, next((t for t in match.targets if t.box.centre == point), None))
+
+    def spot(self, point: Point, thing: Thing | None) -> Spot:
+        window = self.window_at(point)
+        aim = Aim(point=point, window=window, probe=probe_of(thing) if thing else None)
+        if thing is None:
+            x, y = (at - POINT_PIXELS // 2 for at in point)
+            box = Box(x, y, POINT_PIXELS, POINT_PIXELS)
+            element = Element(role="a point in", name=window.title if window else "the desktop")
+            return Spot(aim, box, element, is_in_tree=False)
+        element = element_of(thing, self.tree.controls)
+        if thing.kind == "link" and thing.control:
+            link = thing.control.id
+            element.destination = agent.ask(self.guest, self.check, "address", str, link=link)
+        return Spot(aim, thing.box, element, is_in_tree=True)
+
+    def pin(self, spot: Spot) -> Pin:
+        point, window, probe = spot.aim.point, spot.aim.window, spot.aim.probe
+        pin = Pin(point=point, window=window and window.id, control=probe.control if probe else "")
+        if not spot.is_in_tree:
+            pin.strip = pins.strip_at(self.png, point, window.box if window else None)
+        return pin
+
+    def find_again(self, target: str, purpose: Purpose, pin: Pin) -> Spot:
+        """The very target that was pinned. It costs no inference, which could choose another."""
+        if pin.strip:
+            spot = self.spot(pin.point, None)
+            window = spot.aim.window
+            is_pinned = (window and window.id) == pin.window
+            if is_pinned and pins.looks_the_same(pin, self.png, window.box if window else None):
+                return spot
+            raise Changed
+        for thing in self.match_uncovered(target, purpose).targets:
+            now = self.pin(spot := self.spot(thing.box.centre, thing))
+            if now == pin or (pin.control and now.control == pin.control):
+                return spot
+        raise Changed
+
+    def refuse_off_screen(self, target: str, purpose: Purpose) -> None:
+        """A picture cannot show what a page has scrolled away, so spend no inference on that."""
+        controls = self.tree.controls
+        page = next((c for c in controls if c.role == "document web" and c.box.area), None)
+        # What is drawn on a canvas may fit as well.
+        if not page or any(control.role == "canvas" for control in controls):
+            return
+        whole = agent.ask(self.guest, self.check, "whole_page", Page, page=page.id)
+        match = matcher.match(target, whole.root, purpose)
+        if not match.targets or match.looks:
+            return
+        if all("offscreen" in thing.states for thing in match.targets):
+            thing = match.targets[0]
+            raise GuestError(
+                f"Nothing was done: the {matcher.describe(thing)} is off the screen. "
+                f"Scroll {way_to(thing.box, page.box)} to it, or use the browser tool."
+            )
 
     def window_at(self, point: Point) -> Window | None:
         return next((w for w in reversed(self.tree.windows) if w.box.holds(point)), None)
@@ -135,6 +204,17 @@ class Finder:
             elif control.id in moved:
                 control.states.append("covered")
         return bool(moved)
+
+
+def way_to(box: Box, view: Box) -> str:
+    x, y = box.centre
+    ways = {
+        "down": y >= view.bottom,
+        "up": y < view.y,
+        "right": x >= view.right,
+        "left": x < view.x,
+    }
+    return next((way for way, leads in ways.items() if leads), "its panel")
 
 
 def probe_of(thing: Thing) -> Probe | None:

@@ -6,6 +6,8 @@ import uuid
 from tests.harness.client import Bot
 from tests.harness.standin import call
 
+CHANGES = re.compile("^(New or changed:|Gone:|Nothing on the page changed)", re.MULTILINE)
+
 
 def browser(action, **arguments):
     return call("browser", action=action, **arguments)
@@ -23,7 +25,7 @@ def elsewhere(url):
 
 
 class Surfer(Bot):
-    """`page` is the newest snapshot that it was shown."""
+    """`page` is the newest snapshot that it was shown, after any changes since, newest first."""
 
     def __init__(self, api, site):
         super().__init__(api)
@@ -33,7 +35,9 @@ class Surfer(Bot):
         if on:
             arguments["ref"] = self.ref(on)
         result = self.do(browser(action, **arguments), seconds=120)
-        if "\nTitle:" in result.text:
+        if CHANGES.search(result.text):
+            self.page = f"{result.text}\n{self.page}"
+        elif "\nTitle:" in result.text:
             self.page = result.text
         return result
 

@@ -35,8 +35,7 @@ def test_a_field_keeps_its_value_rather_than_take_one_that_it_would_change(surfe
     assert "like 2027-03-31" in surfer.fails("fill", "Due", text="4 March")
     assert "from 0 to 10" in surfer.fails("fill", "Level", text="11")
     assert "at most 4" in surfer.fails("fill", "Code", text="ABCDE")
-    page = surfer.does("press", "Code", text="ctrl + Page_Down")
-    assert re.findall(r"\]: (.+)", page)[-3:] == ["2027-01-02", "3", "AB"]
+    assert "Nothing on the page changed" in surfer.does("press", "Code", text="ctrl + Page_Down")
     surfer.does("fill", "Level", text="7")
     surfer.does("fill", "Due", text="2027-03-04")
     assert re.findall(r"\]: (.+)", surfer.does("snapshot"))[-3:] == ["2027-03-04", "7", "AB"]
@@ -49,7 +48,8 @@ def test_a_reference_is_stale_once_its_element_changes_or_its_page_goes(surfer):
     archive, hide = surfer.ref("Archive"), surfer.ref("Hide")
     surfer.does("click", ref=archive)
     assert "is stale" in surfer.fails("click", ref=archive)
-    assert "clicks+\n" in surfer.does("click", ref=hide) + "\n"
+    assert surfer.does("click", ref=hide).endswith('Gone:\n- button "Hide"')
+    assert "clicks+\n" in surfer.does("snapshot") + "\n"
     assert "is stale" in surfer.fails("click", ref=hide)
     delete = surfer.ref("Delete all")
     surfer.opens(html)

@@ -16,12 +16,15 @@ def test_a_page_of_50000_elements_is_refused_with_the_count(surfer):
     assert "Small" in surfer.opens("Small")
 
 
-def test_a_long_snapshot_becomes_an_artifact_whose_references_work(surfer):
+def test_a_long_snapshot_comes_in_pages_whose_references_work(surfer):
     page = surfer.opens(
-        "<p>Filler text</p>" * 600 + "<button onclick='this.remove()'>Last</button>"
+        "<p>Filler text</p>" * 500 + "<button onclick='this.remove()'>Last</button>"
     )
-    assert "art_" in page and len(page) < 8000
-    assert '"Last"' not in surfer.does("click", "Last")
+    assert "art_" not in page and "page 1 of 2" in page
+    assert "has 2" in surfer.fails("snapshot", page=3)
+    rest = surfer.does("snapshot", page=2)
+    assert (page + rest).count("Filler text") == 500
+    assert 'Gone:\n- button "Last"' in surfer.does("click", "Last")
 
 
 def test_a_hung_page_fails_the_call_and_can_be_left(surfer):

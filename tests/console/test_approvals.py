@@ -65,7 +65,7 @@ def test_the_card_shows_diffs_hidden_characters_and_the_screen(visit, api, bot):
         call("write", path="list.txt", content="milk\n<b>tea</b>\n"),
         call("edit", path="list.txt", old="milk", new="oat milk"),
         call("shell", command="echo safe\u202e; rm\u200b x", reason="Tidy\u2066 up."),
-        call("grounded_click", target="the Save button in the dialog"),
+        call("hotkey", keys="ctrl+s"),
     )
     for old, new in (("eggs", "<b>tea</b>"), ("milk", "oat milk")):
         expect(card(page).locator("del")).to_have_text([old])
@@ -75,7 +75,7 @@ def test_the_card_shows_diffs_hidden_characters_and_the_screen(visit, api, bot):
     expect(card(page)).to_contain_text("TidyU+2066 up.")
     assert bot.file("list.txt") == "oat milk\n<b>tea</b>\n"
     button(card(page), "Deny").click()
-    screen = card(page, "the Save button in the dialog").get_by_role("img")
+    screen = card(page, "ctrl+s").get_by_role("img")
     expect(screen).to_have_js_property("naturalWidth", 1280)
 
 

@@ -15,15 +15,15 @@ from django.utils import timezone
 from botsite.console.bot_settings import SECTIONS
 from botsite.console.urls import urlpatterns
 from botsite.users import ensure_user, issue_token
+from guests.desktop.elements import Element
 from guests.models import BlockedHost
 from tests.console.history import give_history
 from tests.harness.inline import InlineBot
 from tests.harness.standin import Reply, call, say, together
 from turns.actions.bots import create_bot, create_tour
 from turns.actions.channels import create_channel, send_to_channel
-from turns.context.artifacts import set_aside
 from turns.events.log import note_activity
-from turns.models import Attachment, Call, Connector, Memory, Row, Usage
+from turns.models import Attachment, Connector, Memory, Row, Usage
 from turns.routines.changes import create_routine
 from turns.routines.runs import run_now
 from turns.secrets import vault
@@ -171,23 +171,19 @@ def test_a_channel_is_unread_until_it_is_opened(inline, client):
     assert "Unread" not in client.get(reverse("channel", args=[channel.pk])).text
 
 
-def test_a_browser_card_names_the_element_behind_a_reference(inline, client):
+def test_a_card_shows_the_element_that_was_recorded(inline, client):
     inline.rule("ask", "notify")
-    turn, approval = inline.run(call("notify", text=".")), inline.approval()
+    inline.run(call("notify", text="."))
+    approval = inline.approval()
     approval.call.change(tool="browser", input='{"action": "click", "ref": "e7"}')
-    decoys = '- text: - button "Cancel" [ref=e7]\n- link "Help" [ref=e70]\n' * 200
-    whole, told = set_aside(
-        inline.row, f'{decoys}  - button "Pay <now>" [active] [ref=e7]\n{decoys}'
-    )
-    snapshot = {"tool": "browser", "state": "done", "result": told, "artifact": whole.pk}
-    Call.objects.create(turn=turn, round=0, input="{}", **snapshot)
-    path = reverse("element", args=[approval.pk])
+    pay = Element(role="button", name="Pay <now>", row="Rent $9,000", fields=[("Memo", "<i>May")])
+    approval.change(elements=[pay.model_dump()])
     client.force_login(inline.row.owner)
-    assert path in client.get("/inbox/").text
-    assert ">button &quot;Pay &lt;now&gt;&quot;<" in client.get(path).text
+    card = client.get("/inbox/").text
+    assert "Pay &lt;now&gt;" in card and "Rent $9,000" in card and "&lt;i&gt;May" in card
+    assert ">e7<" not in card
 
     client.force_login(ensure_user("outsider"))
-    assert client.get(path).status_code == 404
     approval.call.change(tool="write")
     assert client.get(reverse("comparison", args=[approval.pk])).status_code == 404
 

@@ -5,7 +5,7 @@ import uuid
 from contextlib import contextmanager
 
 from guests import files
-from guests.desktop import control
+from guests.desktop import control, screenshot
 from tests.guests.hosts import out
 from tests.harness.inline import InlineBot
 from tests.harness.standin import call
@@ -99,3 +99,6 @@ class Desk(InlineBot):
 
     def wait_for_hits(self, words):
         until(lambda: self.hits() == words, f"the page to report {words!r}")
+
+    def wait_until_still(self):
+        screenshot(self.guest)

@@ -71,7 +71,9 @@ def test_a_control_out_of_view_is_reached_by_scrolling_its_list(desk):
     desk.show("""<section aria-label=Terms style="height:150px; width:300px; overflow:auto">
         <p style="height:500px">Read on.</p><button onclick="hit('agreed')">Agree</button>
         </section><p style="height:1200px"></p><button onclick="hit('end')">Finish</button>""")
-    desk.fails("grounded_click", target="the Agree button")
+    assert "off the screen" in desk.fails("grounded_click", target="the Agree button")
+    assert "Scroll down" in desk.fails("grounded_click", target="the Finish button")
+    assert desk.vision_calls == 0
     desk.do("scroll", direction="down", target="the Terms section", amount=4)
     desk.click("the Agree button")
     desk.do("scroll", direction="down", amount=15)
@@ -135,3 +137,14 @@ def test_a_page_is_outside_unless_the_guest_serves_it(desk):
 
     assert not is_outside("file://", "about:blank", f"http://localhost:{protocol.PORT}")
     assert is_outside("http://localhost:8765") and is_outside("file://", "https://shop.test")
+
+
+def test_a_paste_is_waited_for_and_text_that_a_field_drops_is_reported(desk):
+    # Like a busy machine, the page lets a second go by before it reads the clipboard.
+    desk.show("""<form onsubmit="hit(city.value); return false"><button>Send</button>
+        <label>City <input id=city></label><label>Code <input maxlength=4></label></form><script>
+        onpaste = () => { for (const end = Date.now() + 1500; Date.now() < end; ); }</script>""")
+    desk.do("type", target="the City field", text=WORLD, enter=True)
+    desk.wait_for_hits(WORLD)
+    told = desk.fails("type", target="the Code field", text="ABCDEF", enter=True)
+    assert "does not hold all of it" in told and desk.hits() == WORLD

@@ -40,14 +40,21 @@ def test_files_keep_their_bytes_through_an_edit(bot):
         together(
             call("edit", path="plan.txt", old="one\ntwo", new="1\n2"),
             call("edit", path="plan.txt", old="aa", new="b"),
-            call("edit", path="plan.txt", old="four", new="4"),
+            call("edit", path="plan.txt", old="three", new="3"),
             call("read", path="plan.txt", offset=2, limit=1),
             call("read", path="plan.txt", offset=9),
         )
     )
     assert [result.is_error for result in bot.told()] == [False, True, True, False, True]
+    assert "not run, since the edit call before it failed" in bot.told()[2].text
     assert bot.told()[3].text.strip() == "2"
     assert bot.file("plan.txt") == "\ufeff1\r\n2\r\nthree aaa\r\n"
+
+
+def test_neither_an_exit_code_nor_another_tools_failure_stops_later_steps(bot):
+    steps = call("shell", command="false"), call("skill", name="absent")
+    bot.allow("shell").run(together(*steps, call("shell", command="echo on > went")))
+    assert bot.file("went") == "on\n"
 
 
 def test_a_picture_is_scaled_shown_and_can_be_seen_again(bot):

@@ -127,3 +127,51 @@ def test_a_parser_that_takes_too_long_is_killed(read, monkeypatch, tmp_path):
     monkeypatch.setattr(pages, "EXTRACT_SECONDS", 0.2)
     with pytest.raises(WebError, match=r"took over 0\.2 seconds"):
         read(b"<p>Slow</p>")
+
+
+@pytest.mark.parametrize(
+    "tag",
+    [
+        '<meta http-equiv="refresh" content="0; url=/onward?a=1&amp;b=2">',
+        "<META CONTENT=\"3;URL='onward'\" HTTP-EQUIV=Refresh>Moved.",
+        "<meta http-equiv=refresh content='0.5 ; url = \"/onward\"'>",
+    ],
+)
+def test_a_meta_refresh_is_followed(read, site, tag):
+    for path in ("/onward", "/onward?a=1&b=2"):
+        site.put(path, b"<p>Arrived")
+    assert read(tag.encode()) == "Arrived"
+
+
+@pytest.mark.parametrize(
+    "content", ["5", "0; url=/page#top", "900; url=/sign-out", "0; url=javascript:go()"]
+)
+def test_a_page_that_reloads_or_leaves_much_later_is_read(read, content):
+    assert read(f'<meta http-equiv=refresh content="{content}"><p>Scores'.encode()) == "Scores"
+
+
+def test_a_meta_refresh_is_guarded_and_limited_like_a_redirect(read, site, private_site):
+    def onward(url):
+        return f'<meta http-equiv=refresh content="0; url={url}">'.encode()
+
+    with pytest.raises(WebError, match="not a public address"):
+        read(onward(private_site.url))
+    assert private_site.visits == []
+    for number in range(6):
+        site.put(f"/hop{number}", onward(f"/hop{number + 1}"))
+    with pytest.raises(WebError, match="more than 5 times"):
+        read(onward("/hop0"))
+
+
+@pytest.mark.parametrize(
+    ("html", "needs_browser"),
+    [
+        ("<nav>Home, prices, about us and contact</nav><div id=root></div><script></script>", True),
+        ("<p>Loading…<script>draw()</script>", True),
+        ("<noscript>Please enable JavaScript to use this app.</noscript><script></script>", True),
+        ("<p>High tide is at 14:05 today.<script src=count.js></script>", False),
+        ("<p>Closed.", False),
+    ],
+)
+def test_a_page_that_its_scripts_draw_is_known(site, html, needs_browser):
+    assert pages.fetch(site.put("/drawn", html.encode())).needs_browser == needs_browser

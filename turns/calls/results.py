@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
     # Ids of artifacts: the whole of a long result, and the picture that goes with it.
     artifact: str = ""
     picture: str = ""
+    element: str = ""
 
     def plus(self, text: str) -> "Outcome":
         return self._replace(text=self.text + text)
@@ -59,4 +60,5 @@ def prepare(
             text = f"{text}\nThe picture cannot be shown: {error}.".lstrip()
             return Outcome(text, True, artifact_id)
         text = f"{text}\nThe picture is {picture_id}.".lstrip()
-    return Outcome(text if text.strip() else "(nothing)", result.is_error, artifact_id, picture_id)
+    text = text if text.strip() else "(nothing)"
+    return Outcome(text, result.is_error, artifact_id, picture_id, storable(result.element))

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 
 import pydantic
 
+from guests.desktop.elements import Mask, Sighting
 from guests.models import Guest
 from policy import catalog
 from policy.catalog import Category
@@ -23,6 +24,7 @@ from turns.llm.reply import Reply
 from turns.llm.request import Request
 from turns.models import Artifact, Bot, Call, Turn
 from turns.secrets import vault
+from turns.secrets.masking import mask
 
 
 def _not_blank(text: str) -> str:
@@ -61,6 +63,8 @@ class Result:
     picture: bytes | Artifact | None = None
     # However long it is, the model gets all of it, and not an artifact's two ends.
     whole: bool = False
+    # What the call acted on, in a page or on the desktop.
+    element: str = ""
 
     def plus(self, line: str) -> "Result":
         return replace(self, text=f"{self.text}\n{line}")
@@ -108,6 +112,10 @@ class LiveCall:
     # Another worker started it, and died or let it go.
     recovered: bool = False
     used_secrets: list[tuple[str, str]] = field(default_factory=list)
+    # What it was judged by besides its arguments.
+    facts: dict[str, Any] = field(default_factory=dict)
+    # The elements that the owner was shown. It may act on no others.
+    approved: Sighting | None = None
 
     @property
     def turn(self) -> Turn:
@@ -125,6 +133,11 @@ class LiveCall:
         value = vault.reveal(self.bot, name, origin)
         self.used_secrets.append((name, value))
         return value
+
+    def masker(self) -> Mask:
+        """For text that is cut before the result is masked, which could split a secret."""
+        secrets = [*self.used_secrets, *vault.values_to_mask(self.bot)]
+        return lambda text: mask(text, secrets)
 
     def ask_model(self, model: Model, request: Request) -> Reply:
         return ask(model, request, self.bot.owner_id, self.turn, self.check)
@@ -152,6 +165,10 @@ class Tool:
     doing: Callable[[Any], str] = lambda _: ""
     # What rules can match besides the arguments. It must change nothing.
     facts: Callable[[LiveCall, Any], dict[str, Any]] = lambda *_: {}
+    # For a tool that can change the computer: whether these arguments only look at it.
+    only_looks: Callable[[Any], bool] = lambda _: False
+    # Records what the call would act on, when it has to wait for approval.
+    sight: Callable[[LiveCall, Any], Sighting | None] = lambda *_: None
     # Arguments that are a file's content.
     binary: tuple[str, ...] = ()
 
@@ -180,6 +197,9 @@ class Tool:
     def _shapes(self) -> dict[str, Any]:
         # To a connector null may mean "clear this". To a built-in tool it means "left out".
         return portable(self.schema, nulls=bool(self.connector))
+
+    def changes_computer(self, arguments: Any) -> bool:
+        return self.asks and self.needs != Needs.NOTHING and not self.only_looks(arguments)
 
     def needs_computer(self, arguments: Any) -> bool:
         return self.needs != Needs.NOTHING or self.wakes(arguments)

@@ -12,12 +12,14 @@ from django.db.models.functions import Replace
 from django.utils import timezone
 
 from guests import change_sets, egress, files, jobs, lifecycle
+from guests.desktop.elements import Element, Sighting
 from guests.errors import Exists, GuestError, WakeFailed
 from guests.models import Guest
 from policy.decide import Verdict
 from turns.base.errors import CallFailed
 from turns.base.storage import file_storage
-from turns.calls.tool import LiveCall, Needs, Recovery, Result, Tool
+from turns.calls.tool import BUILT_IN, LiveCall, Needs, Recovery, Result, Tool
+from turns.context import artifacts, pictures
 from turns.engine import desktop, snapshots, transitions
 from turns.engine.lease import Lease
 from turns.events.lock import owner_lock
@@ -53,6 +55,8 @@ def prepare_for(
     lease: Lease, live: LiveCall, tool: Tool, arguments: Any, approval: Approval | None
 ) -> dict[str, Any]:
     """Make the computer ready for a call. Return what it is judged by besides its arguments."""
+    if not live.recovered and tool.changes_computer(arguments):
+        _require_no_failure(lease.loaded.calls)
     if tool.needs == Needs.DESKTOP and tool.after_crash == Recovery.REPEAT:  # It only looks.
         desktop.require_free(live.turn)
     elif tool.needs == Needs.DESKTOP:
@@ -61,21 +65,43 @@ def prepare_for(
         wake(lease)
     if approval and approval.screen and approval.screen != _screen_of(live.guest):
         raise CallFailed(STALE)
-    facts = tool.facts(live, arguments)
-    if approval and approval.facts != facts:
+    facts = live.facts = tool.facts(live, arguments)
+    # A server of the guest's own may have been started meanwhile, which changes only `outside`.
+    if approval and approval.facts not in (facts, facts | {"outside": True}):
         raise CallFailed("This call was not run: the page changed while it waited. Look again.")
+    if approval and approval.elements:
+        live.approved = Sighting([Element(**one) for one in approval.elements], None, approval.pins)
     return facts
 
 
-def approval_for(live: LiveCall, tool: Tool, facts: dict[str, Any], verdict: Verdict) -> Approval:
-    """Return an unsaved approval, with what `prepare_for` needs to tell that it has gone stale."""
+def _require_no_failure(calls: list[Call]) -> None:
+    """A reply's later steps were written on the assumption that its earlier ones would work."""
+    for call in calls:
+        tool = BUILT_IN.get(call.tool)
+        if call.state == Call.State.FAILED and tool and tool.needs != Needs.NOTHING:
+            raise CallFailed(
+                f"This call was not run, since the {call.tool} call before it failed. "
+                "Repeat it if it is still right."
+            )
+
+
+def approval_for(live: LiveCall, tool: Tool, arguments: Any, verdict: Verdict) -> Approval:
+    """Return an unsaved approval, with what `prepare_for` needs to tell that it has gone stale.
+
+    It raises for a call whose element cannot be found, which nobody need be asked about.
+    """
+    seen = tool.sight(live, arguments) or Sighting([], None)
+    live.record.element = " onto ".join(map(str, seen.elements))
     return Approval(
         bot=live.bot,
         turn=live.turn,
         call=live.record,
         reason=(live.record.arguments.get("reason") or "") if tool.takes_reason else "",
         ceiling=verdict.reason if verdict.ceiling else "",
-        facts=facts,
+        facts=live.facts,
+        elements=[element.model_dump() for element in seen.elements],
+        pins=seen.pins,
+        picture=artifacts.store(live.bot, *pictures.fit(seen.picture)).id if seen.picture else "",
         screen=_screen_of(live.guest) if tool.needs == Needs.DESKTOP else "",
     )
 

@@ -207,8 +207,7 @@ def _judge_and_start(
             if verdict.action == Action.DENY:
                 _finish(lease, live, failure(f"This call was denied. {verdict.reason}"), judgement)
             elif verdict.action == Action.PARK:
-                request = computer.approval_for(live, tool, facts, verdict)
-                transitions.park_call(lease, call, judgement, request)
+                _park(lease, live, tool, arguments, judgement)
             elif tool.after_crash == Recovery.NO_EFFECT:
                 _finish(lease, live, _result_of(tool, live, arguments), judgement)
             elif tool.after_crash == Recovery.ATOMIC:
@@ -219,6 +218,15 @@ def _judge_and_start(
                 fault_point("started", lease.turn)
                 return True
             return False
+
+
+def _park(lease: Lease, live: LiveCall, tool: Tool, arguments: Any, judgement: Judgement) -> None:
+    try:
+        request = computer.approval_for(live, tool, arguments, judgement.verdict)
+    except EXPECTED as error:
+        _finish(lease, live, failure(str(error)), judgement)
+    else:
+        transitions.park_call(lease, live.record, judgement, request)
 
 
 def _run(lease: Lease, live: LiveCall, tool: Tool, arguments: Any) -> None:

@@ -290,7 +290,7 @@ def park_call(lease: Lease, call: Call, judgement: Judgement, approval: Approval
 
     def park() -> None:
         require_no_message(lease.turn)
-        _update_call(call, state=Call.State.PARKED)
+        _update_call(call, state=Call.State.PARKED, element=call.element)
         approval.save(force_insert=True)
         _announce(lease.turn)
         announce(lease.turn.bot.owner_id, approval)
@@ -386,6 +386,7 @@ def conclude_call(call: Call, outcome: Outcome, *, started: bool = False) -> Non
         result=outcome.text,
         artifact=outcome.artifact,
         picture=outcome.picture,
+        element=call.element or outcome.element,
         started_at=now if started else call.started_at,
         finished_at=now,
     )

@@ -35,6 +35,11 @@ class Approval(Record):
     facts = models.JSONField(default=dict)
     # The guest's boot and changes of control, by which a call that is aimed at a screen goes stale.
     screen = models.CharField(max_length=40, blank=True)
+    # What it would act on (each a guests.desktop.elements.Element), how to know each of those on
+    # the desktop again, and the id of an artifact: the picture on which they are marked.
+    elements = models.JSONField(default=list)
+    pins = models.JSONField(default=list)
+    picture = models.CharField(max_length=40, blank=True)
     note = models.TextField(blank=True)
     settled_at = models.DateTimeField(null=True)
     settled_by = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")

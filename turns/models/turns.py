@@ -208,6 +208,8 @@ class Call(Record):
     # Ids of artifacts: the whole of a long result, and the picture that goes with a result.
     artifact = models.CharField(max_length=40, blank=True)
     picture = models.CharField(max_length=40, blank=True)
+    # What it acts on in a page or on the desktop: `button "Pay" in the row "Invoice 7"`.
+    element = models.TextField(blank=True)
     # The child that this call dispatched.
     child_id = models.UUIDField(null=True)
     # Its turn ended while its command ran, and the guest has yet to be told.

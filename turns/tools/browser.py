@@ -9,9 +9,12 @@ from guests import files
 from guests.agent.chromium import BLANK
 from guests.browser import places
 from guests.browser.addresses import openable, origin
+from guests.browser.hiding import Hider
+from guests.desktop.elements import Sighting
 from guests.errors import GuestError
 from policy.catalog import Category
 from turns.calls.tool import Arguments, LiveCall, Needs, Recovery, Result, tool
+from turns.context.limits import result_chars_for
 from turns.secrets import vault
 
 # Playwright takes less than 50 MiB.
@@ -21,11 +24,12 @@ MAX_UPLOAD_BYTES = 50_000_000
 # a rule could match one that has no effect.
 TAKES = {
     "navigate": ("url", ""),
-    "snapshot": ("", ""),
+    "snapshot": ("", "ref page"),
+    "console": ("", ""),
     "click": ("ref", ""),
     "hover": ("ref", ""),
     "fill": ("ref", "text secret"),
-    "select": ("ref text", ""),
+    "select": ("ref", "text options"),
     "press": ("text", "ref"),
     "upload": ("ref paths", ""),
     "back": ("", ""),
@@ -35,12 +39,18 @@ TAKES = {
     "switch_tab": ("tab", ""),
     "close_tab": ("", "tab"),
 }
-WITHOUT_SNAPSHOT = ("fill", "tabs", "close_tab")
+ON_AN_ELEMENT = "click", "hover", "fill", "select", "press", "upload"
+# What an action reports of the page, if not the page itself.
+SHOWS: dict[str, Literal["page", "changes", "console", "nothing"]] = {
+    **dict.fromkeys(ON_AN_ELEMENT, "changes"),
+    **dict.fromkeys(("fill", "tabs", "close_tab"), "nothing"),
+    "console": "console",
+}
 
 
 class Browser(Arguments):
-    """Use your Chromium. `snapshot` lists the page's elements, each with a `ref` to act on; most
-    actions return a new one. Downloads land in ~/Downloads. Sign-ins are kept."""
+    """Use your Chromium. `snapshot` lists a page's elements, with a `ref` to act on or to snapshot
+    alone; actions return what changed. Downloads land in ~/Downloads. Sign-ins are kept."""
 
     action: Literal[*TAKES]  # type: ignore[valid-type]
     url: str | None = Field(None, max_length=100_000)
@@ -48,6 +58,10 @@ class Browser(Arguments):
     ref: str | None = Field(None, max_length=40)
     text: str | None = Field(None, max_length=100_000)
     """To fill, the option to select, or keys to press: Control+a."""
+    options: list[str] | None = Field(None, max_length=1000)
+    """To select several."""
+    page: int | None = Field(None, ge=1)
+    """Of a long snapshot."""
     secret: str | None = None
     """A secret's name, to fill in place of text."""
     paths: list[str] | None = Field(None, min_length=1, max_length=20)
@@ -62,7 +76,8 @@ class Browser(Arguments):
     @property
     def given(self) -> dict[str, Any]:
         return self.model_dump(
-            include={"url", "ref", "text", "secret", "paths", "tab"}, exclude_none=True
+            include={"url", "ref", "text", "options", "page", "secret", "paths", "tab"},
+            exclude_none=True,
         )
 
     @model_validator(mode="after")
@@ -74,6 +89,8 @@ class Browser(Arguments):
             raise ValueError(f"{self.action} takes no {' or '.join(sorted(extra))}")
         if self.action == "fill" and (self.text is None) == (self.secret is None):
             raise ValueError("fill needs either text or secret")
+        if self.action == "select" and (self.text is None) == (self.options is None):
+            raise ValueError("select needs either text or options")
         return self
 
 
@@ -101,6 +118,15 @@ def page_facts(call: LiveCall, origins: list[str]) -> dict[str, Any]:
     return known
 
 
+def sight(call: LiveCall, args: Browser) -> Sighting | None:
+    from guests.browser import calls
+    from guests.browser.targets import Target
+
+    if args.action not in ON_AN_ELEMENT:
+        return None
+    return calls.sight(call.guest, call.check, Target(args.ref, Hider(call.masker())))
+
+
 @tool(
     category=Category.BROWSER,
     asks=True,
@@ -108,26 +134,39 @@ def page_facts(call: LiveCall, origins: list[str]) -> dict[str, Any]:
     after_crash=Recovery.REPORT_UNKNOWN,
     doing=lambda args: f"Opening {args.url}" if args.url else "Using the browser",
     facts=facts,
+    sight=sight,
+    only_looks=lambda args: args.action in ("snapshot", "console", "tabs"),
 )
 def browser(call: LiveCall, args: Browser) -> Result:
     from guests.browser import actions, calls
+    from guests.browser.targets import Target
 
     judged = origins(call, args)
-    action: Any = actions.fill_secret if args.secret is not None else getattr(actions, args.action)
     given = _arguments(call, args, frame_origin=judged[-1])
+    hider = Hider(call.masker())
+    target = Target(args.ref, hider, call.approved.elements[0] if call.approved else None)
+    if args.action in ON_AN_ELEMENT:
+        given["target"] = target
+    name = "look" if args.action in ("snapshot", "console") else args.action
+    action: Any = actions.fill_secret if args.secret is not None else getattr(actions, name)
+    shows = SHOWS.get(args.action, "page")
+    view = calls.View(judged[0], shows, hider, result_chars_for(call.bot), args.ref, args.page or 1)
     report = calls.perform(
         call.guest,
         call.check,
         partial(action, **given) if given else action,
-        shows=None if args.action in WITHOUT_SNAPSHOT else judged[0],
+        view,
         accept_dialog=args.accept_dialog or args.dialog_text is not None,
         dialog_text=args.dialog_text,
     )
-    return Result("\n".join(filter(None, report.lines)), is_error=report.failed)
+    text = "\n".join(filter(None, report.lines))
+    return Result(text, is_error=report.failed, element=str(target.element or ""))
 
 
 def _arguments(call: LiveCall, args: Browser, frame_origin: str) -> dict[str, Any]:
-    given = args.given
+    given = {name: value for name, value in args.given.items() if name not in ("ref", "page")}
+    if args.action == "select" and args.text is not None:
+        given["options"] = [given.pop("text")]
     if args.secret is not None:
         given["secret"] = call.secret(args.secret, frame_origin)
     if args.text:

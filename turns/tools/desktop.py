@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 from guests.browser import places
 from guests.browser.addresses import openable, origin
 from guests.desktop import control
-from guests.desktop.actions import Desktop
+from guests.desktop.actions import Desktop, Wanted
+from guests.desktop.elements import Sighting
 from guests.errors import GuestError
 from guests.grounding.controls import MAX_TARGET, Purpose
 from policy.catalog import Category
@@ -30,10 +31,11 @@ desktop_tool = partial(
 def desktop_of(call: LiveCall) -> Desktop:
     control.require_bot(call.guest)
     model = grounding_model(call.bot.owner_id, call.turn, call.check)
-    return Desktop(call.guest, call.check, model)
+    may_use_browser = "origin" in call.facts
+    return Desktop(call.guest, call.check, model, call.masker(), call.approved, may_use_browser)
 
 
-def aims_of(args: Arguments) -> list[tuple[str, Purpose]]:
+def aims_of(args: Arguments) -> list[Wanted]:
     """What a call points at, in order. With nothing, it acts on the window in front."""
     match args:
         case GroundedClick(target=target):
@@ -56,12 +58,20 @@ def facts(call: LiveCall, args: Arguments) -> dict[str, Any]:
     return page_facts(call, origins[:1] if windows == 1 else origins)
 
 
+def sight(call: LiveCall, args: Arguments) -> Sighting | None:
+    return desktop_of(call).sight(*aims) if (aims := aims_of(args)) else None
+
+
+input_tool = partial(desktop_tool, facts=facts, sight=sight)
+
+
 def with_screen(desktop: Desktop, done: str) -> Result:
     """Say what was done even if no picture follows, or the model would do it again."""
+    element = " onto ".join(map(str, desktop.elements))
     try:
-        return Result(done, picture=desktop.screenshot())
+        return Result(done, picture=desktop.screenshot(), element=element)
     except GuestError as error:
-        return Result(f"{done} There is no screenshot of the outcome. {error}")
+        return Result(f"{done} There is no screenshot of the outcome. {error}", element=element)
 
 
 class Screenshot(Arguments):
@@ -85,11 +95,11 @@ class GroundedClick(Arguments):
     """2 to double-click."""
 
 
-@desktop_tool(asks=True, facts=facts, doing=lambda args: f"Clicking {args.target}")
+@input_tool(asks=True, doing=lambda args: f"Clicking {args.target}")
 def grounded_click(call: LiveCall, args: GroundedClick) -> Result:
     desktop = desktop_of(call)
     desktop.click(args.target, args.button, args.count)
-    return with_screen(desktop, "Clicked.")
+    return with_screen(desktop, f"Clicked {desktop.elements[0]}.")
 
 
 class Type(Arguments):
@@ -112,7 +122,7 @@ class Type(Arguments):
         return self
 
 
-@desktop_tool(name="type", asks=True, facts=facts, doing=lambda _: "Typing")
+@input_tool(name="type", asks=True, doing=lambda _: "Typing")
 def type_text(call: LiveCall, args: Type) -> Result:
     desktop = desktop_of(call)
     text = call.secret(args.secret) if args.secret is not None else args.text or ""
@@ -120,7 +130,7 @@ def type_text(call: LiveCall, args: Type) -> Result:
     if CONTROL_CHARACTER.search(text):
         raise CallFailed("A control character cannot be typed. Press its key with hotkey.")
     desktop.type(text, args.target, clear=args.clear, enter=args.enter)
-    return with_screen(desktop, "Typed.")
+    return with_screen(desktop, f"Typed in {desktop.elements[0]}." if args.target else "Typed.")
 
 
 class Hotkey(Arguments):
@@ -129,7 +139,7 @@ class Hotkey(Arguments):
     keys: Words = Field(max_length=200)
 
 
-@desktop_tool(asks=True, facts=facts, doing=lambda args: f"Pressing {args.keys}")
+@input_tool(asks=True, doing=lambda args: f"Pressing {args.keys}")
 def hotkey(call: LiveCall, args: Hotkey) -> Result:
     desktop = desktop_of(call)
     desktop.hotkey(args.keys)
@@ -145,7 +155,7 @@ class Scroll(Arguments):
     """Notches; 5 are a screen."""
 
 
-@desktop_tool(facts=facts, doing=lambda _: "Scrolling")
+@input_tool(doing=lambda _: "Scrolling")
 def scroll(call: LiveCall, args: Scroll) -> Result:
     desktop = desktop_of(call)
     desktop.scroll(args.direction, args.amount, args.target)
@@ -159,11 +169,11 @@ class Drag(Arguments):
     target: Target
 
 
-@desktop_tool(asks=True, facts=facts, doing=lambda args: f"Dragging {args.source}")
+@input_tool(asks=True, doing=lambda args: f"Dragging {args.source}")
 def drag(call: LiveCall, args: Drag) -> Result:
     desktop = desktop_of(call)
     desktop.drag(args.source, args.target)
-    return with_screen(desktop, "Dragged.")
+    return with_screen(desktop, "Dragged {} onto {}.".format(*desktop.elements))
 
 
 class OpenApp(Arguments):

@@ -31,7 +31,11 @@ def web_fetch(call: LiveCall, args: WebFetch) -> Result:
             f"{allow_list.entry_for(*refusal.args)} is not on your allow list. "
             "The owner can allow it from their inbox."
         )
-    return Result(f"From {page.url}\n\n{page.text or '(It holds no text.)'}")
+    note = ""
+    if page.needs_browser:
+        way = "Open it with `browser`." if call.guest.has_desktop else "You have no browser."
+        note = f"\nThis page needs a browser: its scripts draw it, and none was run. {way}"
+    return Result(f"From {page.url}{note}\n\n{page.text or '(It holds no text.)'}")
 
 
 class WebSearch(Arguments):

@@ -1,4 +1,4 @@
-"""A program that turns the HTML or PDF on its standard input into text.
+"""A program that turns the HTML or PDF on its standard input into text, as JSON.
 
     extract.py html URL
     extract.py pdf
@@ -8,10 +8,13 @@ killed. It imports nothing of the project, and each parser only when that parser
 """
 
 import io
+import json
 import logging
 import re
 import resource
 import sys
+from html import escape
+from typing import Any
 
 MAX_MEMORY_BYTES = 1500 * 2**20
 # Its parent kills it sooner, unless the parent has itself been killed.
@@ -25,17 +28,64 @@ BLOCKS = (
 )
 CELL_PADDING = re.compile(r" {2,}(?=\|)|(?<=\|) {2,}")
 
+SCRIPTS = "//script[not(@type) or @type='module' or contains(@type, 'javascript')]"
+# Where the common frameworks draw a page.
+EMPTY_MOUNTS = (
+    "//*[@id='root' or @id='app' or @id='__next' or @id='__nuxt' or self::app-root]"
+    "[not(normalize-space())]"
+)
+SHOWN = (
+    "//text()[not(ancestor::script or ancestor::style or ancestor::noscript or ancestor::title"
+    " or ancestor::template)]"
+)
+# With fewer characters a page is a placeholder, such as "Loading…", or is only its menus.
+PLACEHOLDER_CHARS, SHELL_CHARS = 20, 500
+# A page that waits longer before it moves on is meant to be read, or is ending a session.
+MAX_REFRESH_SECONDS = 10
 
-def html_text(html: bytes, url: str) -> str:
+
+def read_html(html: bytes, url: str) -> dict[str, Any]:
+    import lxml.html
+    from w3lib.html import get_meta_refresh
+
+    parser = lxml.html.HTMLParser(encoding="utf-8", huge_tree=True)
+    page = lxml.html.document_fromstring(STRAY.sub(b" ", html) + b"<p>", parser)
+    # Written out again, so that the tag has one spelling whatever the page's own was.
+    tags = "".join(
+        f'<meta http-equiv="refresh" content="{escape(plain_refresh(tag), quote=False)}">'
+        for tag in page.xpath("//meta[not(ancestor::noscript or ancestor::template)]")
+        if tag.get("http-equiv", "").lower() == "refresh"
+    )
+    seconds, onward = get_meta_refresh(tags, url)
+    return {
+        "onward": onward if seconds is not None and seconds <= MAX_REFRESH_SECONDS else None,
+        "needs_browser": is_drawn_by_scripts(page),
+        "text": html_text(page, url),
+    }
+
+
+def plain_refresh(tag: Any) -> str:
+    """Its content without the quotes, and the spaces around `url=`, that browsers allow."""
+    content = re.sub(r"\s*;\s*url\s*=\s*", ";url=", tag.get("content", ""), count=1, flags=re.I)
+    return re.sub(r"""(?<=url=)['"]|['"]$""", "", content.strip()).replace('"', "%22")
+
+
+def is_drawn_by_scripts(page: Any) -> bool:
+    if not page.xpath(SCRIPTS):
+        return False
+    shown = " ".join(" ".join(page.xpath(SHOWN)).split())
+    notices = " ".join([shown, *page.xpath("//noscript//text()")])
+    says_so = re.search(r"(enable|requires?|turn on) javascript", notices, re.IGNORECASE)
+    return len(shown) < (SHELL_CHARS if says_so or page.xpath(EMPTY_MOUNTS) else PLACEHOLDER_CHARS)
+
+
+def html_text(page: Any, url: str) -> str:
     """The whole page. Extractors that look for an article drop prices, lists and headings."""
     import lxml.etree
-    import lxml.html
     from inscriptis.css_profiles import RELAXED_CSS_PROFILE as CSS
     from inscriptis.html_engine import Inscriptis
     from inscriptis.model.config import ParserConfig
 
-    parser = lxml.html.HTMLParser(encoding="utf-8", huge_tree=True)
-    page = lxml.html.document_fromstring(STRAY.sub(b" ", html) + b"<p>", parser)
     lxml.etree.strip_elements(page, "template", "svg", with_tail=False)
     page.make_links_absolute(url, handle_failures="ignore")
     title = " ".join(page.findtext(".//title", "").split())
@@ -65,10 +115,10 @@ def main(kind: str, url: str = "") -> None:
     logging.disable()
     document = sys.stdin.buffer.read()
     try:
-        text = pdf_text(document) if kind == "pdf" else html_text(document, url)
+        found = {"text": pdf_text(document)} if kind == "pdf" else read_html(document, url)
     except Exception as error:
         sys.exit(str(error)[:200] or type(error).__name__)
-    sys.stdout.buffer.write(text.encode(errors="replace"))
+    sys.stdout.buffer.write(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """Reading a page, a PDF or a text file from the web."""
 
 import asyncio
+import json
 import re
 import sys
 from asyncio.subprocess import PIPE
 from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urldefrag
 
 import httpx2
 from w3lib.encoding import html_encoding, to_unicode
@@ -17,6 +20,7 @@ from turns.web.http import Resolver, WebError
 
 FETCH_SECONDS = 30
 EXTRACT_SECONDS = 30
+MAX_REFRESHES = 5
 ACCEPT = "text/html, application/xhtml+xml, text/*, application/pdf, */*;q=0.5"
 HTML_TYPES = {"text/html", "application/xhtml+xml"}
 BINARY_TYPE = re.compile(r"(image|audio|video|font)/(?!svg)")
@@ -29,9 +33,25 @@ _parsers = asyncio.Semaphore(4)
 class Page:
     url: str
     text: str
+    # Its scripts would draw most of it.
+    needs_browser: bool = False
+    # Where its meta refresh leads.
+    onward: str | None = None
 
 
 def fetch(url: str, check: Check = never, resolve: Resolver = resolve_public) -> Page:
+    """A meta refresh is followed like a redirect, through the same guard."""
+    visited: set[str] = set()
+    for _ in range(MAX_REFRESHES + 1):
+        page = _fetch_one(url, check, resolve)
+        visited |= {urldefrag(url).url, urldefrag(page.url).url}
+        url = page.onward or ""
+        if not url.lower().startswith(("http://", "https://")) or urldefrag(url).url in visited:
+            return page
+    raise WebError(f"The page led on to another more than {MAX_REFRESHES} times.")
+
+
+def _fetch_one(url: str, check: Check, resolve: Resolver) -> Page:
     reply = http.request(
         "GET",
         url,
@@ -42,11 +62,13 @@ def fetch(url: str, check: Check = never, resolve: Resolver = resolve_public) ->
         headers={"Accept": ACCEPT},
     )
     if not reply.is_success:
-        raise WebError(f"The server answered {reply.status_code} {reply.reason_phrase}.")
-    return Page(str(reply.url), _readable(reply, check))
+        is_challenge = reply.headers.get("cf-mitigated") == "challenge"
+        hint = " It lets in only a real browser." if is_challenge else ""
+        raise WebError(f"The server answered {reply.status_code} {reply.reason_phrase}.{hint}")
+    return Page(str(reply.url), **_readable(reply, check))
 
 
-def _readable(reply: httpx2.Response, check: Check) -> str:
+def _readable(reply: httpx2.Response, check: Check) -> dict[str, Any]:
     declared = reply.headers.get("Content-Type", "")
     media_type = declared.partition(";")[0].strip().lower()
     if media_type == "application/pdf" or reply.content.startswith(b"%PDF-"):
@@ -59,10 +81,10 @@ def _readable(reply: httpx2.Response, check: Check) -> str:
         return loop.run(_extract(text.encode(errors="replace"), "html", str(reply.url)), check)
     if BINARY_TYPE.match(media_type) or ("\0" in text and not media_type.startswith("text/")):
         raise WebError(f"This is not a page, a PDF or text, but {media_type[:100] or 'binary'}.")
-    return text
+    return {"text": text}
 
 
-async def _extract(document: bytes, kind: str, *arguments: str) -> str:
+async def _extract(document: bytes, kind: str, *arguments: str) -> dict[str, Any]:
     # -P keeps the program's own folder off its path, where `http.py` would hide Python's.
     command = sys.executable, "-P", extract.__file__, kind, *arguments
     async with _parsers:
@@ -82,4 +104,4 @@ async def _extract(document: bytes, kind: str, *arguments: str) -> str:
     if process.returncode:
         cause = fault.decode(errors="replace").strip()[-200:] or "the parser crashed"
         raise WebError(f"The {kind.upper()} could not be read: {cause}.")
-    return text.decode()
+    return dict(json.loads(text))

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import bus, windows
 from .boxes import Box
+from .protocol import MAX_TEXT
 from .tree import Element, Reader, TooLarge
 from .windows import Window
 
@@ -16,7 +17,6 @@ CLIPPING = {"scroll pane", "viewport", "document web", "internal frame"}
 MENUS = {"menu", "combo box"}
 # A popup's window is larger than its contents by its shadow.
 SHADOW_PIXELS = 150
-MAX_TEXT = 300
 
 
 def read_controls() -> dict[str, Any]:
@@ -140,24 +140,24 @@ def add(
     if element.role in CLIPPING and element.box.area:
         frame = element.box.clipped(frame)
     box = uncovered(element.box.clipped(frame), window, stack)
-    states = element.states - {"showing", "visible", "enabled"}
-    if "enabled" not in element.states:
-        states.add("disabled")
-    if window.is_popup:
-        states.add("floating")
-    texts = {name: getattr(element, name)[:MAX_TEXT] for name in ("name", "label", "hint")}
-    controls.append(
-        {
-            "id": " ".join(element.ref),
-            "parent": parent,
-            "role": element.role or "unknown",
-            "value": element.value[:MAX_TEXT],
-            "level": element.level,
-            "states": sorted(states),
-            **texts,
-            **box._asdict(),
-        }
-    )
+    controls.append(described(element, parent, box, {"floating"} if window.is_popup else set()))
     index = len(controls) - 1
     for child in element.children:
         add(child, index, window, frame, stack, controls)
+
+
+def described(element: Element, parent: int | None, box: Box, more: set[str]) -> dict[str, Any]:
+    """An element as the worker gets it, with `more` states."""
+    states = element.states - {"showing", "visible", "enabled"} | more
+    if "enabled" not in element.states:
+        states.add("disabled")
+    texts = {name: getattr(element, name)[:MAX_TEXT] for name in ("name", "label", "hint", "value")}
+    return {
+        "id": " ".join(element.ref),
+        "parent": parent,
+        "role": element.role or "unknown",
+        "level": element.level,
+        "states": sorted(states),
+        **texts,
+        **box._asdict(),
+    }

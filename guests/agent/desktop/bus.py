@@ -34,25 +34,7 @@ ATTRIBUTES: Question = ACCESSIBLE, "GetAttributes", "", ()
 INDEX: Question = ACCESSIBLE, "GetIndexInParent", "", ()
 EXTENTS: Question = COMPONENT, "GetExtents", "u", (SCREEN_COORDINATES,)
 TEXT: Question = "org.a11y.atspi.Text", "GetText", "ii", (0, -1)
-# Every descendant that is showing and can take the keyboard, in order.
-_ALL = 1
-_RULE: tuple[object, ...] = (
-    [1 << 25 | 1 << 11, 0],
-    _ALL,
-    {},
-    _ALL,
-    [0, 0, 0, 0],
-    _ALL,
-    [],
-    _ALL,
-    False,
-)
-SHOWING_CONTROLS: Question = (
-    "org.a11y.atspi.Collection",
-    "GetMatches",
-    "(aiia{ss}iaiiasib)uib",
-    (_RULE, 1, 0, True),
-)
+ADDRESS: Question = "org.a11y.atspi.Hyperlink", "GetURI", "i", (0,)
 
 ANSWER_SECONDS = 5
 # The bus limits how many answers a client may await.
@@ -69,6 +51,19 @@ def child(index: int) -> Question:
 
 def at_point(x: int, y: int) -> Question:
     return COMPONENT, "GetAccessibleAtPoint", "iiu", (x, y, SCREEN_COORDINATES)
+
+
+def with_states(*bits: int, count: int = 0) -> Question:
+    """The descendants that have all these states, in order: the first `count`, or all."""
+    every = 1
+    states = [sum(1 << bit for bit in bits), 0]
+    rule: tuple[object, ...] = (states, every, {}, every, [0, 0, 0, 0], every, [], every, False)
+    return (
+        "org.a11y.atspi.Collection",
+        "GetMatches",
+        "(aiia{ss}iaiiasib)uib",
+        (rule, 1, count, True),
+    )
 
 
 class NoAnswer(Exception):

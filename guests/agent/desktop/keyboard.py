@@ -2,14 +2,17 @@
 
 import ctypes
 import re
+import threading
+import time
 
-from . import bus, clipboard, screen, windows
+from . import bus, clipboard, fields, screen, windows
 from .protocol import Refusal
 from .xdotool import xdotool
 
 # xdotool garbles anything beyond ASCII, and is slow on long text. The rest is pasted.
 TYPEABLE = re.compile(r"[ -~]{0,200}")
 PASTE_SECONDS = 5
+REREAD_SECONDS = 1
 # The window manager takes these, so they work on a hung program too.
 WINDOW_KEYS = {"alt+F4", "alt+Tab", "alt+shift+Tab", "super+d"}
 
@@ -67,6 +70,7 @@ def type_text(text: str, clear: bool, was_clicked: bool, enter: bool) -> None:
     if not (window := windows.active()):
         raise Refusal("No window has the keyboard, so nothing was typed. Open or switch to one.")
     bus.require_answer(window)
+    field = fields.focused(window)
     if clear:
         press(*(("ctrl+e", "ctrl+u") if window.is_terminal else ("ctrl+a", "BackSpace")))
     elif was_clicked and not window.is_terminal:
@@ -75,13 +79,15 @@ def type_text(text: str, clear: bool, was_clicked: bool, enter: bool) -> None:
     body = text.removesuffix("\n")
     if TYPEABLE.fullmatch(body):
         xdotool("type", "--clearmodifiers", "--delay", 8, "--file", "-", text=body)
+        if field and body:
+            field.require(body)
     else:
-        paste(body, window)
+        paste(body, window, field)
     if enter or body != text:
         press("Return")
 
 
-def paste(text: str, window: windows.Window) -> None:
+def paste(text: str, window: windows.Window, field: fields.Field | None) -> None:
     selection, keys = ("PRIMARY", "shift+Insert") if window.is_terminal else ("CLIPBOARD", "ctrl+v")
     with clipboard.lend(selection, text) as taken:
         press(keys)
@@ -89,5 +95,16 @@ def paste(text: str, window: windows.Window) -> None:
             raise Refusal(
                 f'"{window.title}" did not take the text. Name a text field as the target.'
             )
-        # A program may read the clipboard more than once for one paste.
+        # Chromium reads the clipboard more than once for one paste, and on a busy machine the last
+        # read comes long after the first. If the loan has ended by then, it pastes nothing.
+        if not (field and field.require(text)):
+            wait_until_unread(taken)
         screen.settled()
+
+
+def wait_until_unread(taken: threading.Event) -> None:
+    """For a field that cannot be checked: until the program has stopped asking for the text."""
+    deadline = time.monotonic() + PASTE_SECONDS
+    taken.clear()
+    while taken.wait(REREAD_SECONDS) and time.monotonic() < deadline:
+        taken.clear()

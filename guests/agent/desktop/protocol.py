@@ -8,6 +8,8 @@ PORT = 5930
 START_SECONDS = 20
 # No request outlives this, whatever it waits for.
 REQUEST_SECONDS = 45
+# A control's name and value are cut to this.
+MAX_TEXT = 300
 
 
 class Refusal(Exception):

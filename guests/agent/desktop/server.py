@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from . import accessibility, keyboard, mouse, overlays, ports, programs, screen, windows
+from . import accessibility, keyboard, mouse, overlays, pages, ports, programs, screen, windows
 from .protocol import PORT, REQUEST_SECONDS, Refusal
 
 ACTIONS: dict[str, Callable[..., Any]] = {
@@ -19,6 +19,8 @@ ACTIONS: dict[str, Callable[..., Any]] = {
     "controls": accessibility.read_controls,
     "windows": accessibility.read_windows,
     "ports": ports.listening,
+    "whole_page": pages.read_whole,
+    "address": pages.address_of,
     "reach": overlays.reach,
     "click": mouse.click,
     "scroll": mouse.scroll,

@@ -29,6 +29,8 @@ STATES = {
     "popup": 42,
 }
 LABELLED_BY = 2
+FOCUSABLE = 11
+SHOWING_CONTROLS = bus.with_states(STATES["showing"], FOCUSABLE)
 
 FIELDS = {"entry", "text", "password text", "spin button", "combo box", "slider"}
 # Their children only repeat their names.
@@ -72,8 +74,11 @@ class Element:
 
 
 class Reader:
-    def __init__(self, deadline: float) -> None:
-        self.deadline = deadline
+    def __init__(
+        self, deadline: float, sign: str = "showing", max_elements: int = MAX_ELEMENTS
+    ) -> None:
+        """Only elements with the state `sign` are read: "visible" takes in those out of view."""
+        self.deadline, self.sign, self.max_elements = deadline, sign, max_elements
         self.count = self.skipped = 0
         self.is_long = False
 
@@ -82,15 +87,13 @@ class Reader:
         masks = [low | high << 32 for low, high in (answer or (0, 0) for answer in answers)]
         return [{name for name, bit in STATES.items() if mask >> bit & 1} for mask in masks]
 
-    def showing(
-        self, found: list[tuple[Ref, Element | None]], sign: str = "showing"
-    ) -> list[Element]:
+    def showing(self, found: list[tuple[Ref, Element | None]], sign: str = "") -> list[Element]:
         """Make elements of those objects that are in view, each under its given parent."""
-        states = self.states_of([ref for ref, _ in found])
+        sign, states = sign or self.sign, self.states_of([ref for ref, _ in found])
         kept = [(*pair, s) for pair, s in zip(found, states, strict=True) if sign in s]
         self.count += len(kept)
         self.skipped += len(found) - len(kept)
-        if self.count > MAX_ELEMENTS:
+        if self.count > self.max_elements:
             raise TooLarge
         questions = bus.ROLE, bus.attribute("Name"), bus.EXTENTS, bus.attribute("ChildCount")
         answers = iter(bus.ask(((k[0], q) for k in kept for q in questions), self.deadline))
@@ -165,7 +168,7 @@ class Reader:
         if not self.skipped or self.is_long:
             return
         known = {element.ref: element for element in page.walk()}
-        for ref in bus.ask_one(page.ref, bus.SHOWING_CONTROLS, self.deadline) or ():
+        for ref in bus.ask_one(page.ref, SHOWING_CONTROLS, self.deadline) or ():
             if ref not in known:
                 line = bus.lineage(ref, self.deadline)
                 strays = line[: next((n for n, r in enumerate(line) if r in known), None)]

@@ -1,0 +1,1 @@
+"""How much the browser tool makes a model read."""
