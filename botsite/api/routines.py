@@ -21,7 +21,7 @@ from turns.routines.runs import run_now
 class RoutineTime(serializers.DateTimeField):
     """A time as it was given. With no offset, it is read on the routine's clock."""
 
-    default_error_messages = {"invalid": "Give a date and a time, such as 2031-01-15T10:00."}
+    default_error_messages = {"invalid": "Give a date and a time, in the format 2031-01-15T10:00."}
 
     def enforce_timezone(self, value: datetime) -> datetime:
         return value

@@ -5,6 +5,7 @@ import zlib
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from django import template
 from django.core.paginator import Page, Paginator
@@ -16,6 +17,7 @@ from django.utils.html import format_html
 from botsite.console import markup, skills
 from botsite.console.changes import summary_of
 from botsite.console.diffs import Line
+from turns.llm.caps import reached_caps
 from turns.models import Attachment, Bot, Row, StopReason
 
 HUES = 8
@@ -58,6 +60,15 @@ def dollars(amount: Decimal) -> str:
 @register.filter
 def ending(stop_reason: str) -> str:
     return ENDINGS.get(stop_reason, "Something went wrong")
+
+
+@register.filter
+def widest_reached_cap(bot: Bot) -> str:
+    """`server`, `account` or a bot's id. Raising a narrower cap than this one would not help."""
+    keys = [cap.key for cap in reached_caps(bot)]
+    if not keys:
+        return ""
+    return keys[-1] if keys[-1] in ("account", "server") else str(UUID(keys[0]))
 
 
 @register.filter

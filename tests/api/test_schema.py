@@ -45,7 +45,8 @@ def test_the_schema_is_served_and_has_every_route(client_of):
 def test_a_good_request_gets_the_reply_that_the_schema_describes(operation, worlds, client_of):
     world = worlds["staff"]
     response = client_of(world).request(**operation.request(world))
-    assert response.is_success or "No guest host" in response.text, response.text
+    needs_a_computer = re.search("No guest host|is asleep", response.text)
+    assert response.is_success or needs_a_computer, response.text
     schema[PREFIX + operation.path][operation.method].validate_response(response)
 
 

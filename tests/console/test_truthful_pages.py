@@ -9,7 +9,23 @@ from django.urls import reverse
 from django.utils import timezone
 
 from botsite.users import ensure_user
-from turns.models import Usage
+from turns.models import Account, Usage
+
+
+def test_a_spent_cap_points_to_whoever_can_raise_it(inline, client):
+    owner, thread = inline.row.owner, reverse("bot", args=[inline.row.pk])
+    account = Account.objects.filter(pk=owner.pk)
+    client.force_login(owner)
+    account.update(daily_budget_usd=0)
+    assert inline.run().stop_reason == "budget"
+    page = client.get(thread).text
+    assert "Only an administrator can raise the account’s cap" in page
+    assert "Raise the cap" not in page
+
+    ensure_user(owner.username, staff=True)
+    assert reverse("admin:turns_account_change", args=[owner.pk]) in client.get(thread).text
+    account.update(daily_budget_usd=None)
+    assert "There is room again" in client.get(thread).text
 
 
 def test_the_csv_holds_what_the_usage_page_shows(owner, client):

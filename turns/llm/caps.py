@@ -72,6 +72,12 @@ def warn_if_near(owner_id: int, turn: Turn) -> None:
     _review(owner_id, turn)
 
 
+def reached_caps(bot: Bot) -> list[Cap]:
+    """The caps that stop this bot now, a bot's before the account's and the server's."""
+    caps, _ = _read(bot.owner_id, bot)
+    return [cap for cap in caps if cap.spent_usd >= cap.limit_usd]
+
+
 def _review(owner_id: int, turn: Turn | None) -> tuple[list[Cap], str | None]:
     caps, version = _read(owner_id, turn.bot if turn else None)
     for cap in caps:
