@@ -34,7 +34,7 @@ class TurnSerializer(serializers.ModelSerializer):
         model = Turn
         fields = (
             *("id", "bot", "cause", "parent", "kind", "channel", "state", "doing", "stop_reason"),
-            *("detail", "cost_usd", "created_at", "started_at", "ended_at", "in_inbox"),
+            *("detail", "report", "cost_usd", "created_at", "started_at", "ended_at", "in_inbox"),
         )
 
 

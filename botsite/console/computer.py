@@ -62,6 +62,7 @@ def computer(request: Visit, bot_id: UUID) -> HttpResponse:
     if "before" in request.GET:
         return render(request, "console/parts/turns.html", {"turns": turns})
     newest = turns.items[0] if turns.items else None
+    activity = bot.activity.exclude(kind="task_progress")
     return page(
         request,
         "computer",
@@ -69,7 +70,7 @@ def computer(request: Visit, bot_id: UUID) -> HttpResponse:
         guest=bot.guest,
         is_awake=is_awake(bot.guest),
         has_viewer=settings.NOVNC.exists(),
-        activity=bot.activity.exclude(kind="task_progress").order_by("-created_at")[:PAGE_ACTIVITY],
+        activity=activity.select_related("turn").order_by("-created_at")[:PAGE_ACTIVITY],
         turns=turns,
         newest=newest,
         **(_steps(request, newest) if newest else {}),

@@ -16,7 +16,7 @@ from tests.console.browsing import (
     write,
 )
 from tests.console.scene import FLAGGED_SKILL
-from tests.harness.standin import call
+from tests.harness.standin import Reply, call, say
 from tests.harness.waiting import until
 
 PASTE_CELLS = """async () => {
@@ -169,6 +169,25 @@ def test_a_test_goes_to_the_typed_url_and_a_message_to_nobody_says_so(visit, api
     page.goto(f"/channels/{channel['id']}/")
     write(page, "@nobody are you there?")
     expect(bubbles(page)).to_contain_text(["no bot will answer"])
+
+
+def test_a_task_is_followed_past_a_new_message_to_its_whole_report(visit, api, talker):
+    report = "Found it. " * 450 + "The middle. " + "Found it. " * 450
+    talker.rule("ask", "save_note")
+    talker.children.then(call("save_note", text="Seen."), Reply(text=report))
+    talker.run(call("task", kind="explore", brief="Look."))
+    approval = talker.approval()
+    talker.run(say("Soon."))
+    page = visit(f"{talker.path}/computer/", api)
+    page.locator("#timeline > .turn > summary").last.click()
+    task = page.locator(".turn .turn")
+    expect(task.locator(".tag")).to_have_text("waiting")
+    assert talker.decide(approval, "allow") == 200
+    expect(task.locator(".tag")).to_have_count(0)
+    task.get_by_text("Explore task").click()
+    expect(task.locator(".prose")).to_have_text(report)
+    page.get_by_text("The whole report").click()
+    expect(page.locator("#activity .prose")).to_have_text(report)
 
 
 def test_a_memory_is_edited_and_deleted_only_when_asked(visit, api, talker):
