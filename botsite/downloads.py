@@ -13,7 +13,7 @@ from policy.plumbing.waiting import release_connection
 CHUNK_BYTES = 2**18
 
 
-def open_stored(file: FieldFile) -> IO[bytes]:
+def open_stored(file: FieldFile) -> FieldFile:
     try:
         return file.open("rb")
     except FileNotFoundError:
