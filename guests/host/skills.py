@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from typing import Any
 
 from guests.agent.skills import unpack, version_of
 from guests.host.disk import Disk
@@ -14,7 +15,7 @@ logger = logging.getLogger(__name__)
 def place(guest: Guest) -> None:
     """The skills come from the database, so the host needs no disk in common with the server."""
     folder = Disk(guest.disk).skills
-    answers = listing_skills.send(Guest, guest_id=guest.pk)
+    answers: list[tuple[Any, Any]] = listing_skills.send(Guest, guest_id=guest.pk)
     packages = {package.name: package for _, answer in answers for package in answer}
     try:
         for unwanted in [one for one in folder.iterdir() if one.name not in packages]:
