@@ -18,6 +18,7 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 
 from turns.actions import attachments
 from turns.actions.inbox import inbox_of
+from turns.llm import providers
 from turns.models import Bot, Channel, Row, Turn
 
 
@@ -69,10 +70,14 @@ def page(request: Visit, template: str, **context: Any) -> HttpResponse:
         ],
         "bots": _listed_bots(request.user),
         "channels": _listed_channels(request.user),
-        "has_key": bool(settings.MODEL_KEY),
+        "has_model": _has_model(context.get("bot")),
         "most_bytes": attachments.MAX_BYTES,
     }
     return render(request, f"console/{template}.html", frame | context)
+
+
+def _has_model(bot: Bot | None) -> bool:
+    return providers.current().model_of(bot).is_configured if bot else providers.has_model()
 
 
 def _listed_bots(owner: User) -> list[Bot]:

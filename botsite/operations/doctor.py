@@ -14,7 +14,7 @@ from django.core.files.storage import default_storage
 from django.db import Error, connection
 from django.utils import timezone
 
-from botsite.operations import broker, keys, readiness
+from botsite.operations import broker, keys, model_check, readiness
 from botsite.operations.errors import Refused
 from guests import allow_list, diagnosis
 from guests.browser.trial import try_chromium
@@ -102,14 +102,12 @@ def check_files() -> str:
 
 
 def check_model_key() -> str:
-    if not providers.has_model():
-        raise Refused("No key is set. Put ANTHROPIC_API_KEY=… in .env or in the environment.")
-    name = providers.current().default_model
-    try:
-        check_model(name)
-    except ValidationError as error:
-        raise Refused(" ".join(error.messages)) from None
-    return f"The key works: {name} answers."
+    default, faults, warnings = model_check.try_models()
+    if faults:
+        raise Refused(" ".join([*faults, *warnings]))
+    if warnings:
+        raise Caution(" ".join(warnings))
+    return f"{default} answers."
 
 
 def check_sandbox() -> str:

@@ -49,6 +49,9 @@ def no_other_hosts(monkeypatch):
 def application(worlds, db, no_other_hosts, settings, monkeypatch):
     # The rate limit counts in the cache.
     settings.CACHES = {"default": {"BACKEND": "django.core.cache.backends.dummy.DummyCache"}}
+    # Saving a provider tries it, and a generated address must never be visited.
+    monkeypatch.setattr("turns.llm.transport.list_models", lambda *_: [])
+    monkeypatch.setattr("turns.actions.providers._ask", lambda *_: None)
     # There is no guest host to wait for.
     monkeypatch.setattr(lifecycle, "WAKE_SECONDS", 0)
     warnings.filterwarnings("ignore", "StreamingHttpResponse must consume asynchronous")

@@ -22,6 +22,7 @@ NAMED = {
     "files/": "file",
     "hooks/": "hook",
     "memory/": "memory",
+    "providers/": "provider",
     "routines/": "routine",
     "rows/": "row",
     "rules/": "rule",
@@ -57,6 +58,7 @@ def bodies(world):
         "/channels/": {"name": "New", "members": [bot]},
         "/channels/{id}/messages/": {"text": "Hello."},
         "/connectors/": {"name": "new", "url": "http://new.invalid/", "headers": {"X-Key": "k"}},
+        "/default-model/": {"model": "small"},
         "/ground/": {
             "target": "the Save button",
             "screenshot": png(),
@@ -66,6 +68,7 @@ def bodies(world):
         },
         "/me/": {"timezone": "Asia/Tokyo", "notify_urls": ["http://receiver.invalid/"]},
         "/me/test-notification/": {"notify_urls": []},
+        "/providers/": {"name": "new", "kind": "openai-chat", "base_url": "http://new.invalid/v1"},
         "/routines/": {"bot": bot, "name": "New", "instruction": "Look."},
         "/rows/{id}/answer/": {"text": "Yes."},
         "/rules/": {"bot": bot, "effect": "deny", "tool": "shell", "match": {"command": "rm *"}},

@@ -12,7 +12,7 @@ HOOK = "/hooks/{id}/{token}/"
 NAMING = [one for one in OPERATIONS if "{" in one.path and one.path != HOOK]
 LISTS = [one for one in OPERATIONS if one.method == "GET" and "{" not in one.path]
 # What staff see of other users. Anything else is as closed to them as to anyone.
-OPEN_TO_STAFF = "/ssh-hosts/", "/usage/"
+OPEN_TO_STAFF = "/providers/", "/ssh-hosts/", "/usage/"
 ID_FIELDS = [
     (operation, name)
     for operation in OPERATIONS
@@ -36,7 +36,7 @@ def test_no_token_gets_401(operation, worlds, client_of):
 @pytest.mark.parametrize("operation", NAMING, ids=str)
 def test_another_users_thing_is_as_unknown_as_none(operation, worlds, client_of):
     owners = operation.request(worlds["owner"])["url"]
-    if operation.path.startswith("/ssh-hosts/"):
+    if operation.path.startswith(("/ssh-hosts/", "/providers/")):
         response = client_of(worlds["outsider"]).request(operation.method, owners)
         assert response.status_code == 403
         return

@@ -21,7 +21,7 @@ from turns.actions.memory import remember
 from turns.actions.thread import add_row, send_message
 from turns.context import artifacts
 from turns.events.log import note_activity
-from turns.models import Approval, Call, Connector, Row, Turn, Usage
+from turns.models import Approval, Call, Connector, ModelProvider, Row, Turn, Usage
 from turns.routines.changes import create_routine
 from turns.routines.runs import run_now
 from turns.secrets.vault import store_secret
@@ -58,6 +58,9 @@ class World:
         self.skill = create_skill(user, skill_named(mark))
         self.connector = Connector.objects.create(
             owner=user, name=mark, url="http://connector.invalid/"
+        )
+        self.provider = ModelProvider.objects.create(
+            name=mark, kind="openai-chat", base_url="http://models.invalid/v1"
         )
         self.ssh_host = SshHost.objects.create(user=user, name=mark, **machine_fields())
         self.bot = bot = create_bot(user, name=mark, skills=[self.skill])

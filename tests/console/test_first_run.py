@@ -38,7 +38,7 @@ def test_the_printed_link_leads_to_a_password_and_the_tours_command(browser, pri
         page = context.new_page()
         page.goto(printed_link)
         choose_password(page)
-        expect(page.locator("main")).to_contain_text("ANTHROPIC_API_KEY")
+        expect(page.locator("main")).to_contain_text("Connect a model")
         button(page, "Take the Tour").click()
         expect(page).to_have_title(re.compile(r"^\(1\) Tour \(scripted\)"))
         button(page, "Allow").click()

@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from policy.catalog import Category
+from tests.harness.standin import call
+from turns.actions.approvals import decide_approval
 from turns.calls.tool import BUILT_IN, Recovery, Tool
 
 REMOTE = Tool(
@@ -87,3 +89,14 @@ values = st.recursive(
 @given(st.dictionaries(st.sampled_from(["id", "due", "body", "rows", "args"]), values))
 def test_any_arguments_come_out_as_json(sent):
     assert json.loads(json.dumps(mended := REMOTE.mend(sent), allow_nan=False)) == mended
+
+
+def test_the_rule_the_approval_and_the_tool_see_the_mended_value(inline):
+    inline.rule("deny", "send_to_user", match={"text": "13"})
+    inline.rule("ask", "send_to_user", match={"text": "42"})
+    inline.run(call("send_to_user", args={"text": [13]}), call("send_to_user", text=[42]))
+    assert "denied" in inline.told()[0].text
+    assert inline.approval().call.arguments == {"text": "42"}
+    decide_approval(inline.approval(), "allow", by=inline.owner)
+    inline.broker.drain()
+    assert inline.said() == ["42"]

@@ -55,12 +55,12 @@ def test_a_new_home_is_told_to_migrate(elsewhere):
 @pytest.mark.parametrize(
     ("status", "remedy"), [(401, "ANTHROPIC_API_KEY"), (404, "its name"), (529, "try later")]
 )
-def test_the_model_key_is_tried(model, status, remedy):
+def test_the_model_key_is_tried(db, model, status, remedy):
     model.helper.then(Reply(status=status))
     assert remedy in fault("model-key")
 
 
-def test_a_model_that_never_answers_is_given_up(model, monkeypatch):
+def test_a_model_that_never_answers_is_given_up(db, model, monkeypatch):
     monkeypatch.setattr("turns.actions.providers.ANSWER_SECONDS", 0.1)
     model.helper.otherwise = Reply(delay=60)
     assert "did not answer" in fault("model-key")

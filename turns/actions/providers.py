@@ -2,6 +2,7 @@
 
 import re
 import time
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
@@ -9,7 +10,7 @@ from django.db import IntegrityError, transaction
 
 from policy.plumbing.waiting import Check
 from turns.llm import errors, providers, transport
-from turns.llm.providers import VERTEX_ADDRESS, Model
+from turns.llm.providers import VERTEX_ADDRESS, Catalog, Model
 from turns.llm.reply import Reply
 from turns.llm.request import Request
 from turns.llm.transport import Listed
@@ -58,9 +59,43 @@ def check_provider(provider: ModelProvider, model: str = "") -> list[str]:
     return [f"{provider.name}:{one.name}" for one in _check(provider, model)]
 
 
-def check_model(name: str) -> None:
+def list_models(provider: ModelProvider) -> list[str]:
+    """Return its models, in full names, with no request to any of them."""
+    return [f"{provider.name}:{one.name}" for one in _usable(provider, _listing(provider))]
+
+
+def change_provider(provider: ModelProvider, model: str = "", **fields: Any) -> None:
+    """Set these fields of a new or a stored provider, and save it as `save_provider` does."""
+    if not provider._state.adding:
+        if fields.get("name", provider.name) != provider.name:
+            raise ValidationError({"name": "Bots name their models by this, so it cannot change."})
+        # Otherwise a key that nobody can read could be sent to a server of one's own.
+        if provider.api_key and "api_key" not in fields and _moves(provider, fields):
+            raise ValidationError({"api_key": "Give the key again for a new address."})
+    for name, value in fields.items():
+        setattr(provider, name, value)
+    save_provider(provider, model)
+
+
+def _moves(provider: ModelProvider, fields: dict[str, Any]) -> bool:
+    old, new = provider.base_url, fields.get("base_url", provider.base_url).strip()
+    if not (old or new):  # The address is then that of the kind's own service.
+        return bool(fields.get("kind", provider.kind) != provider.kind)
+    return bool(old.split("/")[:3] != new.split("/")[:3])
+
+
+@transaction.atomic
+def delete_provider(provider: ModelProvider) -> None:
+    prefix = f"{provider.name}:"
+    if ModelSettings.objects.filter(default_model__istartswith=prefix).exists():
+        ModelSettings.change(default_model="")
+    ModelLimit.objects.filter(model__startswith=prefix).delete()
+    provider.delete()
+
+
+def check_model(name: str, catalog: Catalog | None = None) -> None:
     """Raise a ValidationError, as `check_provider` does, unless the model answers."""
-    _require_answer(providers.current().model(name), [])
+    _require_answer((catalog or providers.current()).model(name), [])
 
 
 def set_default_model(name: str) -> None:
@@ -80,6 +115,10 @@ def _check(provider: ModelProvider, model: str) -> list[Listed]:
         _require_answer(Model(f"{provider.name}:{name}", provider, name), listed or [])
     else:
         _require_key(provider, listed)
+    return _usable(provider, listed)
+
+
+def _usable(provider: ModelProvider, listed: list[Listed] | None) -> list[Listed]:
     room = MAX_MODEL_CHARS - len(f"{provider.name}:")
     return [one for one in listed or [] if len(one.name) <= room and one.name.isprintable()]
 

@@ -29,7 +29,8 @@ const SHAPES = {
   secret,
   nullable: (field) => field.value || null,
   lines: (field) => lines(field.value),
-  // These two are left out when empty, so that the API keeps what it has.
+  // These are left out when empty, so that the API keeps what it has.
+  anyText: (field) => field.value || undefined,
   anyLines: (field) => (field.value.trim() ? lines(field.value) : undefined),
   ifTicked: (field) => field.checked || undefined,
   pairs: (field) =>
