@@ -13,5 +13,6 @@ urlpatterns = [
     path("api/v1/", include("botsite.api.urls")),
     path("admin/login/", limit_attempts(admin.site.login)),
     path("admin/", admin.site.urls),
+    path("models/", include("botsite.console.providers")),
     path("", include("botsite.console.urls")),
 ]

@@ -5,6 +5,7 @@ import json
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
+from django.urls import path
 
 from botsite.console.pages import Visit, page, signed_in
 from turns.actions.providers import list_models
@@ -72,3 +73,9 @@ def choice(request: Visit, name: str) -> HttpResponse:
         "has_bot": request.user.bots.filter(scripted=False).exists(),
     }
     return render(request, "console/parts/model_choice.html", context)
+
+
+urlpatterns = [
+    path("", models, name="models"),
+    path("<name>/choice/", choice, name="model-choice"),
+]

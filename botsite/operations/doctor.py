@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import Error, connection
@@ -21,8 +20,6 @@ from guests.browser.trial import try_chromium
 from guests.errors import GuestError
 from guests.models import Guest, GuestHost
 from policy.plumbing import full_disk
-from turns.actions.providers import check_model
-from turns.llm import providers
 from turns.models import Artifact
 
 LOW_DISK_BYTES = 2**30

@@ -69,6 +69,7 @@ def bodies(world):
         "/me/": {"timezone": "Asia/Tokyo", "notify_urls": ["http://receiver.invalid/"]},
         "/me/test-notification/": {"notify_urls": []},
         "/providers/": {"name": "new", "kind": "openai-chat", "base_url": "http://new.invalid/v1"},
+        "/providers/{id}/": {"context_tokens": 8192},
         "/routines/": {"bot": bot, "name": "New", "instruction": "Look."},
         "/rows/{id}/answer/": {"text": "Yes."},
         "/rules/": {"bot": bot, "effect": "deny", "tool": "shell", "match": {"command": "rm *"}},
@@ -118,7 +119,8 @@ class Operation:
     def request(self, world, **changes):
         request = {"method": self.method, "url": self.path.format(**self.ids(world))}
         if self.fields:
-            request["json"] = bodies(world)[self.path.removesuffix("{id}/")]
+            known = bodies(world)
+            request["json"] = known.get(self.path) or known[self.path.removesuffix("{id}/")]
         if "path" in self.parameters("query"):
             request["params"] = {"path": "notes.txt"}
         return request | changes
