@@ -72,7 +72,8 @@ def test_a_small_window_gets_the_core_tools_and_the_names_of_the_rest(small, con
     assert len(sent := json.dumps(request.body)) < 1800 * 3.3
     assert {"shell", "send_to_user", "load_tools"} <= request.tools
     assert (
-        "browser" not in request.tools and "grounded_click" in sent and "500 tools of app" in sent
+        "browser" not in request.tools
+    assert "grounded_click" in sent and "500 tools of app" in sent
     )
 
 

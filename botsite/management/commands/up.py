@@ -21,6 +21,7 @@ from botsite.supervisor import Child, Supervisor
 from policy.plumbing.full_disk import is_disk_full
 from turns.actions.bots import create_tour
 from turns.base.links import public_url, remember_served
+from turns.llm import providers
 
 
 class Command(BaseCommand):
@@ -72,12 +73,13 @@ def _prepare() -> str:
         "  Or talk from another terminal:",
         f"    {program} chat",
     ]
-    if not settings.MODEL_KEY:
+    if not providers.has_model():
         if not owner.bots.exists():
             create_tour(owner)
         lines += [
             "",
-            "There is no model key. To set one, put ANTHROPIC_API_KEY=… in .env and start again.",
+            "There is no model yet. Sign in and open Models, to give a hosted service's key or",
+            "a local server's address. (ANTHROPIC_API_KEY in .env works too.)",
             "Until then only the bot named Tour can answer. Its words are a fixed script;",
             "its approval, its command and its sandbox are real.",
         ]

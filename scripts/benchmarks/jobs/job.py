@@ -9,6 +9,8 @@ from tests.harness.client import Api, Bot
 from tests.harness.site import Site
 from tests.harness.standin import Json, Step, call
 
+# The same for every job, so that a server can keep its prompt cache.
+NAME = "Assistant"
 MISSION = "Help your owner with what they ask."
 # The deployment's Anthropic address is the scripted model's.
 SCRIPTED_MODEL = "claude-sonnet-5-6"
@@ -112,7 +114,7 @@ class Job:
             if script:
                 self.bot.script.then(*getattr(self, script)())
             else:
-                self.api.patch(f"{self.bot.path}/", mission=MISSION)
+                self.api.patch(f"{self.bot.path}/", name=NAME, mission=MISSION)
             began = time.monotonic()
             self.play()
             figures = self._figures(time.monotonic() - began)
