@@ -71,10 +71,8 @@ def test_a_small_window_gets_the_core_tools_and_the_names_of_the_rest(small, con
     # SmolLM2's tokenizer and chat template make a token of 3.4 of these characters.
     assert len(sent := json.dumps(request.body)) < 1800 * 3.3
     assert {"shell", "send_to_user", "load_tools"} <= request.tools
-    assert (
-        "browser" not in request.tools
+    assert "browser" not in request.tools
     assert "grounded_click" in sent and "500 tools of app" in sent
-    )
 
 
 def test_a_loaded_tool_stays_for_later_turns_until_others_need_its_room(small):
