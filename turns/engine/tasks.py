@@ -8,15 +8,13 @@ from uuid import UUID
 from django.conf import settings
 
 from turns.base.errors import CallFailed
-from turns.base.text import clip, quoted, storable
+from turns.base.text import clip, quoted
 from turns.calls import loop_guard, results
 from turns.calls.results import Outcome
 from turns.calls.tool import Result
 from turns.engine import desktop, queueing, transitions
 from turns.events.log import note_activity
 from turns.models import Call, Cause, Turn
-from turns.secrets import vault
-from turns.secrets.masking import mask
 
 MAX_TASKS = 8
 DETAIL_CHARS = 300
@@ -51,7 +49,6 @@ def finish(task: Turn, report: Result | None) -> None:
         return
     cause = Cause.TASK_FAILED if report.is_error else Cause.TASK_COMPLETED
     outcome = results.prepare(bot, report)
-    task.change(report=storable(mask(report.text, vault.values_to_mask(bot))))
     note_activity(bot, cause, f"{task.kind}: {clip(outcome.text, DETAIL_CHARS)}", task)
     if call := deliver_report(task, outcome):
         transitions.resume(call.turn)
