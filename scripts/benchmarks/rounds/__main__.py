@@ -9,7 +9,7 @@ from pathlib import Path
 import psycopg
 
 from scripts.benchmarks.rounds.measures import MEASURES
-from scripts.benchmarks.rounds.systems import HERE, PEERS, Bench
+from scripts.benchmarks.rounds.systems import HERE, PEERS, RELEASE, Bench
 
 SIZES = {
     "--repeats": 5,
@@ -17,6 +17,7 @@ SIZES = {
     "--long-rounds": 2000,
     "--stored-rounds": 200,
     "--turns": 300,
+    "--workers": 1,
     "--model-seconds": 10.0,
     "--parked": 10_000,
 }
@@ -28,9 +29,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--peers",
         nargs="+",
-        choices=[*PEERS, "none"],
+        choices=[RELEASE, *PEERS, "none"],
         default=[],
-        help="default: all for overhead and storage, none for length and crowd",
+        help="default: all for overhead and storage, the release for length and crowd",
     )
     for name, default in SIZES.items():
         parser.add_argument(name, type=type(default), default=default, help=f"default: {default}")

@@ -8,7 +8,15 @@ from collections import defaultdict
 from operator import truediv
 from statistics import fmean, median, quantiles
 
-from scripts.benchmarks.rounds.systems import PEERS, WARM_UP_ROUNDS, Bench, Botsite, Job, System
+from scripts.benchmarks.rounds.systems import (
+    PEERS,
+    RELEASE,
+    WARM_UP_ROUNDS,
+    Bench,
+    Botsite,
+    Job,
+    System,
+)
 from tests.harness.deployment import PROJECT
 from tests.harness.waiting import until
 
@@ -36,7 +44,7 @@ def interleaved(systems: dict[str, System], rounds: int, repeats: int) -> dict[s
 
 def overhead(bench: Bench, options: Namespace) -> None:
     """From the model's reply to the next request's arrival."""
-    with bench.systems(options.peers or PEERS) as systems:
+    with bench.systems(options.peers or [RELEASE, *PEERS]) as systems:
         jobs = interleaved(systems, options.rounds, options.repeats)
     means = {name: [fmean(job.overheads_ms) for job in turns] for name, turns in jobs.items()}
     ours = median(means["botsite"])
@@ -50,7 +58,7 @@ def overhead(bench: Bench, options: Namespace) -> None:
 def length(bench: Bench, options: Namespace) -> None:
     """Late rounds of one long turn against early ones."""
     last, window, rows = options.long_rounds, options.long_rounds // 20, {}
-    with bench.systems(options.peers) as systems:
+    with bench.systems(options.peers or [RELEASE]) as systems:
         # A machine's speed drifts within one such turn, so one ratio alone says little.
         for name, jobs in interleaved(systems, last, options.repeats).items():
             early = [fmean(job.overheads_ms[window : 2 * window]) for job in jobs]
@@ -68,7 +76,9 @@ def length(bench: Bench, options: Namespace) -> None:
 def storage(bench: Bench, options: Namespace) -> None:
     """Growth of the tables, their indexes and stored files."""
     stored = {}
-    with bench.systems([name for name in options.peers or PEERS if name != "sdk"]) as systems:
+    with bench.systems(
+        [name for name in options.peers or [RELEASE, *PEERS] if name != "sdk"]
+    ) as systems:
         for name, system in systems.items():
             before = system.stored_bytes()
             system.run(Job(options.stored_rounds))
@@ -83,19 +93,27 @@ def storage(bench: Bench, options: Namespace) -> None:
 def crowd(bench: Bench, options: Namespace) -> None:
     """Many turns of three model calls at once, each timed from the sending of its message."""
     seconds, rows = options.model_seconds, {}
-    with bench.systems(options.peers) as systems:
+    with bench.systems(options.peers or [RELEASE], options.workers) as systems:
         for name, system in systems.items():
+            cpu_before_ms = system.cpu_ms()
             jobs = system.run(*(Job(2, seconds) for _ in range(options.turns)))
             spans = [span for job in jobs for span in zip(job.arrived, job.answered, strict=True)]
             rows[name] = [
                 p95([(job.answered[-1] - job.sent) / (3 * seconds) for job in jobs]),
                 p95([(job.answered[0] - job.sent) / seconds for job in jobs]),
                 max(sum(start <= at < end for start, end in spans) for at, _ in spans),
+                (system.cpu_ms() - cpu_before_ms) / (3 * options.turns),
                 system.peak_memory_mb(),
             ]
     table(
-        f"{options.turns} turns at once on one worker, with a {seconds:g} s model",
-        ["Turn ÷ model's time, p95", "First reply, likewise", "Most calls at once", "Peak MB"],
+        f"{options.turns} turns at once on {options.workers} worker(s), with a {seconds:g} s model",
+        [
+            "Turn ÷ model's time, p95",
+            "First reply, likewise",
+            "Most calls at once",
+            "Worker CPU a round, ms",
+            "Peak MB",
+        ],
         rows,
     )
 

@@ -1,7 +1,10 @@
 """The systems that are compared, each in processes and a database of its own."""
 
+import io
+import os
 import subprocess
 import sys
+import tarfile
 import time
 import uuid
 from abc import ABC, abstractmethod
@@ -24,6 +27,8 @@ PEERS_VENV = PROJECT / "build" / "benchmark-peers"
 PEERS = "sdk", "dbos", "langgraph-delta", "langgraph-dicts", "langgraph-messages"
 # The test harness shortens these. Empty, they are Botsite's defaults.
 DEFAULT_TIMERS = {f"BOTSITE_{name}_SECONDS": "" for name in ("LEASE", "SWEEP", "MODEL_RETRY")}
+# The first release, which is measured beside the working tree.
+RELEASE = "d658281"
 WARM_UP_ROUNDS = 20
 SENDERS = 4
 
@@ -71,6 +76,15 @@ def peers_python() -> Path:
     return python
 
 
+def checkout_of(commit: str) -> Path:
+    folder = PROJECT / "build" / commit
+    if not folder.exists():
+        files = subprocess.check_output(["git", "archive", commit], cwd=PROJECT)
+        with tarfile.open(fileobj=io.BytesIO(files)) as archive:
+            archive.extractall(folder, filter="data")
+    return folder
+
+
 class Bench(ExitStack):
     """One stand-in and one PostgreSQL server, which commits to disk as it does by default."""
 
@@ -89,11 +103,17 @@ class Bench(ExitStack):
         vars(job).update(report)
 
     @contextmanager
-    def systems(self, names: list[str]) -> Iterator[dict[str, "System"]]:
+    def systems(self, names: list[str], workers: int = 1) -> Iterator[dict[str, "System"]]:
         """Start them afresh and warm them up. The peers are given Botsite's prompt and tools."""
         with ExitStack() as stack:
-            started: dict[str, System] = {"botsite": stack.enter_context(Botsite(self))}
+            started: dict[str, System] = {
+                "botsite": stack.enter_context(Botsite(self, workers=workers))
+            }
             request = started["botsite"].run(Job(WARM_UP_ROUNDS))[0].first_request
+            if RELEASE in names:
+                release = Botsite(self, checkout_of(RELEASE), workers)
+                started[RELEASE] = stack.enter_context(release)
+                release.run(Job(WARM_UP_ROUNDS))
             for name in [name for name in names if name in PEERS]:
                 started[name] = stack.enter_context(Peer(self, name, request))
                 started[name].run(Job(WARM_UP_ROUNDS))
@@ -101,8 +121,8 @@ class Bench(ExitStack):
 
 
 class System(ExitStack, ABC):
-    # The process that runs the turns.
-    pid: int
+    # The processes that run the turns.
+    pids: list[int]
 
     def __init__(self, bench: Bench) -> None:
         super().__init__()
@@ -125,8 +145,13 @@ class System(ExitStack, ABC):
         )
 
     def peak_memory_mb(self) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+        statuses = (Path(f"/proc/{pid}/status").read_text() for pid in self.pids)
+        return max(int(one.partition("VmHWM:")[2].split()[0]) for one in statuses) / 1024
+
+    def cpu_ms(self) -> float:
+        stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2] for pid in self.pids)
+        ticks = sum(sum(map(int, stat.split()[11:13])) for stat in stats)
+        return ticks * 1000 / os.sysconf("SC_CLK_TCK")
 
 
 class Peer(System):
@@ -139,7 +164,7 @@ class Peer(System):
         }
         command = [peers_python(), "-I", HERE / "peers.py", name]
         self.child = self.enter_context(process(command, env=env))
-        self.pid = self.child.pid
+        self.pids = [self.child.pid]
         print(request, file=self.child.stdin)
 
     def run(self, *jobs: Job) -> tuple[Job, ...]:
@@ -153,13 +178,16 @@ class Peer(System):
 
 
 class Botsite(System):
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, project: Path = PROJECT, workers: int = 1) -> None:
         super().__init__(bench)
-        deployment = Deployment(bench, BOTSITE_MAX_BOTS="1000000", **DEFAULT_TIMERS)
-        deployment.env["DATABASE_URL"] = self.database
+        slots = {"BOTSITE_WORKER_SLOTS": "600"} if workers > 1 else {}
+        deployment = Deployment(bench, BOTSITE_MAX_BOTS="1000000", **DEFAULT_TIMERS, **slots)
+        deployment.env["DATABASE_URL"], deployment.project = self.database, project
         self.deployment = self.enter_context(deployment)
         self.api = deployment.user("owner")
-        self.pid = deployment.processes["worker"].pid
+        for number in range(1, workers):
+            deployment.start(f"worker-{number}")
+        self.pids = [one.pid for name, one in deployment.processes.items() if "worker" in name]
 
     def new_bot(self) -> str:
         return self.api.post("/bots/", name=uuid.uuid4().hex, provider="none")["id"]
