@@ -16,6 +16,7 @@ from botsite.api.base import View
 from botsite.api.fields import ShortList
 from botsite.api.framework import JSONParser
 from botsite.downloads import download, open_stored
+from turns.actions.attachments import discard
 from turns.actions.thread import MESSAGE_CHARS, answer_row, send_message
 from turns.base.links import public_url
 from turns.models import Attachment, Row
@@ -137,10 +138,18 @@ class Answer(View):
 
 
 class File(View):
+    def attachment(self, pk: UUID) -> Attachment:
+        mine = Q(row__bot__owner=self.user) | Q(row__channel__owner=self.user)
+        return get_object_or_404(Attachment.objects.filter(mine), pk=pk)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: UUID) -> Response:
+        discard(self.attachment(pk))
+        return Response(status=204)
+
     @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
     def get(self, request: Request, pk: UUID) -> StreamingHttpResponse:
-        mine = Q(row__bot__owner=self.user) | Q(row__channel__owner=self.user)
-        attachment = get_object_or_404(Attachment.objects.filter(mine), pk=pk)
+        attachment = self.attachment(pk)
         return download(open_stored(attachment.file), attachment.name, attachment.size)
 
 

@@ -37,7 +37,9 @@ class UndoSerializer(serializers.Serializer):
 
 
 class UndoneSerializer(serializers.Serializer):
-    turn = serializers.UUIDField(help_text="The undo, which is a turn that can be undone too.")
+    turn = serializers.UUIDField(
+        allow_null=True, help_text="The undo, which can be undone too. Null if nothing had changed."
+    )
 
 
 class Undo(TurnView):
@@ -49,7 +51,8 @@ class Undo(TurnView):
             undo = undo_turn(self.get_object(), **self.body(UndoSerializer))
         except Doubted as doubt:
             return Response({"detail": str(doubt), "paths": doubt.undo.conflicts}, status=409)
-        return Response({"turn": undo.pk}, status=202 if undo.step == Step.RESTORING else 200)
+        is_unfinished = undo and undo.step == Step.RESTORING
+        return Response({"turn": undo and undo.pk}, status=202 if is_unfinished else 200)
 
 
 urlpatterns = [

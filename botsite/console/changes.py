@@ -12,7 +12,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from botsite.console.diffs import Line
-from botsite.console.pages import Visit, id_in, page, signed_in
+from botsite.console.pages import Visit, page, signed_in
 from guests.errors import GuestError
 from guests.models import ChangeSet, FileChange, Step
 from turns.actions.undo import Doubted, changes_of, objection_to, undo_in_force, undo_turn
@@ -49,7 +49,9 @@ def changes(request: Visit, turn_id: UUID) -> HttpResponse:
             "shown": [Shown(file, _lines(turn, file.diff)) for file in files],
             "undo": undo_in_force(change_set),
             "objection": objection_to(turn, change_set),
-            "doubt": change_set.undos.filter(pk=id_in(request, "doubt"), step=Step.DOUBTED).first(),
+            "doubt": change_set.undos.filter(step=Step.DOUBTED).first()
+            if "doubted" in request.GET
+            else None,
         }
     return page(request, "changes", **context)
 
@@ -60,12 +62,12 @@ def undo(request: Visit, turn_id: UUID) -> HttpResponse:
     turn, back = _turn(request, turn_id), redirect("changes", turn_id)
     try:
         done = undo_turn(turn, force="force" in request.POST)
-    except Doubted as doubt:
-        return redirect(f"{back.url}?doubt={doubt.undo.pk}")
+    except Doubted:
+        return redirect(f"{back.url}?doubted")
     except (Conflict, GuestError) as error:
         messages.error(request, str(error))
         return back
-    if done.step == Step.RESTORING:
+    if done and done.step == Step.RESTORING:
         messages.info(request, "The files are still being put back.")
     return back
 

@@ -109,6 +109,8 @@ class Operation:
     def ids(self, world):
         """A new kind of id fails here, until NAMED and the world have it."""
         others = {"name": world.secret.name, "token": world.hook.hook_token}
+        if self.path in ("/turns/{id}/changes/", "/turns/{id}/undo/"):
+            return {"id": str(world.bot.turns.earliest("created_at").pk)}  # One that has ended.
         if self.path == "/skills/{id}/accept/":
             return {"id": str(world.proposal.pk)}
         return {

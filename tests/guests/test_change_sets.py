@@ -1,11 +1,15 @@
 """Snapshots of a real sandbox's home, and undoing what lies between two of them."""
 
+import os
+import random
+import shutil
 import signal
 import uuid
 
 import pytest
 
 from guests import change_sets, files, jobs, lifecycle
+from guests.host.confinement import guest_uid
 from guests.host.disk import Disk
 from guests.host.snapshots import orders, store
 from guests.host.snapshots.restoring import carry_out
@@ -149,6 +153,34 @@ def test_an_undo_that_a_crash_cut_short_is_finished_before_the_guest_starts(
     assert listed(order) == {"one": "changed", "two": "changed", "junk": "removed"}
 
 
+def scramble(home, chance):
+    """Put files, folders and links in each other's places, among a few names."""
+    for _ in range(12):
+        path = home
+        while path == home or (path.is_dir() and not path.is_symlink() and chance.random() < 0.7):
+            path /= chance.choice(["a", "a b", "b", ".config"])
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
+        kind = chance.choice(["nothing", "file", "link", "folder", "folder", "folder"])
+        if kind == "file":
+            path.write_text(chance.choice("xyz"))
+        elif kind == "link":
+            path.symlink_to(chance.choice(["a", "b", "."]))
+        elif kind == "folder":
+            path.mkdir()
+        if kind != "nothing":
+            os.lchown(path, guest_uid(), -1 if os.geteuid() else guest_uid())
+
+
+def tree(home):
+    def content(path):
+        return path.readlink() if path.is_symlink() else path.is_dir() or path.read_text()
+
+    found = {str(path.relative_to(home)): content(path) for path in home.rglob("*")}
+    return {name: value for name, value in found.items() if (name, value) != (".config", True)}
+
+
 class TestAtRest:
     """With no sandbox and no host process: the test plays the warden."""
 
@@ -176,6 +208,20 @@ class TestAtRest:
 
     def steps(self):
         return [one.step for one in self.guest.change_sets.order_by("ended_at")]
+
+    def test_any_turn_is_undone_whole_and_so_is_a_forced_undo(self, home):
+        chance = random.Random(12)
+        for _ in range(6):
+            before = tree(home)
+            done = self.turn(lambda: scramble(home, chance))
+            assert self.undo(done).step == "closed" and tree(home) == before
+            scramble(home, chance)
+            done = self.turn(lambda: scramble(home, chance))
+            scramble(home, chance)
+            later = tree(home)
+            if (forced := self.undo(done, force=True)).step != "refused":
+                assert forced.step == self.undo(forced).step == "closed"
+            assert tree(home) == later
 
     def test_only_the_last_turns_are_kept_and_none_that_changed_nothing(self, home, monkeypatch):
         monkeypatch.setattr(store, "MAX_CHANGE_SETS", 2)

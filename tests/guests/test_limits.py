@@ -141,5 +141,7 @@ def test_files_that_a_bot_sends_count_toward_its_limit(host, settings):
         attachments.fetch(bot, ["report"] * 2, never)
     assert not Attachment.objects.filter(row=None)
     assert sh(guest, "cp report copy; sleep 100", 90).lost and guest.excess_mb
+    attachments.discard(row.files.first())
+    until(Guest.objects.filter(pk=guest.pk, sent_mb=11, excess_mb=0).exists, "the room to return")
     owner.delete()
     Attachment.objects.all().delete()

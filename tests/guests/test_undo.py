@@ -30,7 +30,7 @@ def test_a_turn_is_undone_the_bot_is_told_and_the_undo_is_undone(api, bot):
 
     idle = bot.run(call("shell", command="cat plan"))
     assert 'The undo removed "junk", changed "plan"' in bot.script.requests[-2].news
-    assert changes(api, idle) == {} and "no files" in refusal(api, idle)["detail"]
+    assert changes(api, idle) == {} and api.post(f"/turns/{idle['id']}/undo/") == {"turn": None}
 
     bot.upload("plan", b"edited")
     assert refusal(api, undo)["paths"] == ["plan"]

@@ -47,6 +47,14 @@ def fetch(bot: Bot, paths: Sequence[str], check: Check) -> list[Attachment]:
         return list(map(store, copies, paths))
 
 
+def discard(attachment: Attachment) -> None:
+    """Take the file off its row, so that it no longer counts. Beat then removes it."""
+    row = attachment.row
+    attachment.change(row=None, undelivered=False)
+    if row:
+        _count_sent(row.bot_id)
+
+
 def _require_room(bot: Bot, more_bytes: int) -> None:
     guest = Guest.objects.get(pk=bot.guest_id)
     home_mb = guest.used_mb if guest.provider == Provider.SANDBOX else 0

@@ -41,10 +41,10 @@ def changes_of(turn: Turn) -> ChangeSet | None:
     return change_set
 
 
-def undo_turn(turn: Turn, *, force: bool = False) -> ChangeSet:
-    """Return the undo's own change set. Once that is closed, a turn has its id."""
+def undo_turn(turn: Turn, *, force: bool = False) -> ChangeSet | None:
+    """Return the undo's own change set, whose id is also a turn's. None if nothing had changed."""
     if not (change_set := changes_of(turn)):
-        raise Conflict("This turn changed no files.")
+        return None
     undo = change_sets.undo(change_set, force=force, objection=objection_to(turn, change_set))
     if undo.step == Step.DOUBTED:
         raise Doubted(undo)
@@ -72,8 +72,8 @@ def _overlapping_turn(turn: Turn, change_set: ChangeSet) -> str:
     others = turn.bot.turns.filter(Q(ended_at=None) | Q(ended_at__gt=began_at))
     calls = Call.objects.filter(
         Q(finished_at=None) | Q(finished_at__gt=began_at),
+        snapshots.changing_calls(turn.bot),
         turn__in=others,
-        tool__in=snapshots.changing_tools(),
         started_at__lt=ended_at,
     ).exclude(pk__in=turn.shown_calls())
     return f"Another turn used {call.tool} meanwhile." if (call := calls.first()) else ""
@@ -88,6 +88,7 @@ def undo_in_force(change_set: ChangeSet) -> ChangeSet | None:
 
 def record_undo(undo: ChangeSet) -> None:
     """Make the undo a turn, which can be undone like any other, and tell the bot."""
+    assert undo.undoes_id
     if not (undone := Turn.objects.filter(pk=undo.undoes_id).first()):
         return
     bot = undone.bot

@@ -213,7 +213,7 @@ def _judge_and_start(
             elif tool.after_crash == Recovery.ATOMIC:
                 _commit(lease, live, lambda: tool.run(live, arguments), judgement)
             else:
-                snapshots.before_call(lease.turn, tool.name, lease.check_or_drain)
+                snapshots.before_call(lease.turn, tool, lease.check_or_drain)
                 transitions.start_call(lease, call, judgement, tool.doing(arguments))
                 fault_point("started", lease.turn)
                 return True

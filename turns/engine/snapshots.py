@@ -5,24 +5,32 @@ from django.db.models import Q
 from guests import change_sets
 from guests.models import ChangeSet, Provider, Step
 from policy.plumbing.waiting import Check
-from turns.calls.tool import BUILT_IN, Needs
-from turns.models import Call, Turn
+from turns.calls.tool import BUILT_IN, Needs, Tool
+from turns.models import Bot, Call, Turn
 
 # The code agent itself changes nothing. Its commands are calls of their own.
 UNCHANGING_TOOLS = "read", "screenshot", "code_agent"
 
 
-def changing_tools() -> list[str]:
-    on_computer = (name for name, tool in BUILT_IN.items() if tool.needs != Needs.NOTHING)
-    return [name for name in on_computer if name not in UNCHANGING_TOOLS]
+def may_change_home(tool: Tool) -> bool:
+    return tool.needs != Needs.NOTHING and tool.name not in UNCHANGING_TOOLS
 
 
-def before_call(turn: Turn, tool: str, check: Check) -> None:
+def changing_calls(bot: Bot) -> Q:
+    """Matches calls of those tools, which include the connected apps that run in the guest."""
+    wanted = Q(tool__in=[name for name, tool in BUILT_IN.items() if may_change_home(tool)])
+    for connector in bot.connectors.all():
+        if connector.command:
+            wanted |= Q(tool__startswith=f"{connector.name}__")
+    return wanted
+
+
+def before_call(turn: Turn, tool: Tool, check: Check) -> None:
     """Wait for the turn's first snapshot, if this call may change a sandbox's home."""
     guest = turn.bot.guest
     # A task that only waits for a command leaves its changes to the turn that started it.
     is_first = turn.asks_a_model and not turn.has_snapshot
-    if guest.provider == Provider.SANDBOX and is_first and tool in changing_tools():
+    if guest.provider == Provider.SANDBOX and is_first and may_change_home(tool):
         name = turn.pk if turn.role.shown else turn.parent_id
         assert name
         change_sets.begin(guest, name, check)
