@@ -14,6 +14,8 @@ LOOK_SECONDS = 0.1
 # What others free can hide a guest's growth from the machine's count.
 MEASURE_SECONDS = 10
 MEMINFO = Path("/proc/meminfo")
+# Not MemAvailable, which lags behind by hundreds of MB that processors keep at hand.
+IN_USE = "AnonPages", "Shmem", "Slab", "PageTables"
 
 _shared_bytes: dict[object, int] = {}
 
@@ -24,16 +26,17 @@ class MemoryLimit:
     def __init__(self, census: Census) -> None:
         self._census = census
         self._unexplained = Unexplained(_shared_bytes, self)
-        self._available = self._room = 0
+        self._in_use = self._room = 0
         self._due_at = 0.0
 
     def close(self) -> None:
         _shared_bytes.pop(self, None)
 
     def is_broken(self) -> bool:
-        available = read_sizes(MEMINFO)["MemAvailable"]
-        self._room -= max(0, self._available - available)
-        self._available = available
+        sizes = read_sizes(MEMINFO)
+        in_use = sum(sizes[name] for name in IN_USE)
+        self._room -= max(0, in_use - self._in_use)
+        self._in_use = in_use
         if self._room > 0 and time.monotonic() < self._due_at:
             return False
         self._due_at = time.monotonic() + MEASURE_SECONDS
@@ -48,7 +51,7 @@ class MemoryLimit:
             shared = self._census.temporary_bytes() + holdings.unnamed_bytes(_memory_device())
             room -= shared + holdings.kernel_bytes
             room -= self._unexplained.charge(machine, shared, holdings.is_partial)
-        # Half, since the machine's count lags behind by what each processor keeps at hand.
+        # Half, since the machine's count leaves some kinds out.
         self._room = room // 2
         return room < 0
 

@@ -1,11 +1,8 @@
 """What a snapshot of an unchanged home costs: .venv/bin/python -m scripts.benchmarks.snapshots"""
 
 import argparse
-import os
-import shutil
 import statistics
 import subprocess
-import tempfile
 import time
 import uuid
 from collections.abc import Callable
@@ -29,13 +26,6 @@ for number in range({files}):
     os.makedirs(folder := f"project{{number // 2500}}/folder{{number // 50}}", exist_ok=True)
     open(f"{{folder}}/file{{number}}.txt", "w").write(os.urandom(500).hex())
 '"""
-# How each tool makes its first snapshot, and a later one.
-PEERS = {
-    "git": ("git init -q --bare git", 'git --git-dir=git --work-tree="$FILES" add -A'),
-    "rsync": ('rsync -a "$FILES/" first', 'rsync -a --link-dest=../first "$FILES/" $RANDOM$RANDOM'),
-    "restic": ("restic -q -r restic init", 'restic -q -r restic backup "$FILES"'),
-    "borg": ("borg init -e none borg", 'borg create borg::$RANDOM$RANDOM "$FILES"'),
-}
 
 
 def compare(name: str, work: Callable[[], object], home: Path) -> None:
@@ -45,18 +35,6 @@ def compare(name: str, work: Callable[[], object], home: Path) -> None:
     pairs = [(seconds(work), seconds(find)) for _ in range(RUNS)]
     ours, plain = map(statistics.median, zip(*pairs, strict=True))
     print(f"{name}: {ours:.2f} s, against {plain:.2f} s for find -ls ({ours / plain:.2f}x)")
-
-
-def compare_peers(home: Path, folder: str) -> None:
-    env = {"PATH": os.environ["PATH"], "HOME": folder, "FILES": str(home), "RESTIC_PASSWORD": "x"}
-
-    def run(command: str) -> None:
-        subprocess.run(["bash", "-c", command], cwd=folder, env=env, check=True)
-
-    for name, (first, later) in PEERS.items():
-        if shutil.which(name):
-            run(f"{first} && {later}")
-            compare(name, lambda later=later: run(later), home)
 
 
 def time_a_turn(guest: Guest) -> None:
@@ -70,10 +48,9 @@ def time_a_turn(guest: Guest) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=50_000, help="the size of the home")
-    parser.add_argument("--peers", action="store_true", help="also time those that are installed")
     options = parser.parse_args()
     call_command("migrate", verbosity=0)
-    with GuestHostProcess(), tempfile.TemporaryDirectory() as folder:
+    with GuestHostProcess():
         guest = lifecycle.create_guest()
         lifecycle.wake(guest)
         sh(guest, FILL.format(files=options.files), timeout_seconds=600)
@@ -82,8 +59,6 @@ def main() -> None:
         print(f"first snapshot: {seconds(lambda: store.take(set())):.1f} s")
         compare("unchanged", lambda: store.take(set()), disk.home)
         time_a_turn(guest)
-        if options.peers:
-            compare_peers(disk.home, folder)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from tests.guests.hosts import out, reaches, sh
 from tests.harness.waiting import until
 
 SURVEY = r"""{ find . -mindepth 1 -name '[._]*' -prune -o -printf '%y %m %p %l\n'
-grep -rs . -- *; } | cat -v | sort"""
+grep -rs -D skip . -- *; } | cat -v | sort"""
 
 
 def turn(guest, command):
@@ -46,6 +46,7 @@ def test_every_kind_of_change_is_listed_undone_and_done_again(guest):
         "echo odd > $'-odd\\n\\xff name'; echo hidden > shut; chmod 0 shut; touch -d @99 text",
     )
     before = out(guest, SURVEY)
+    assert "tree/sub/a:a" in before
     done = turn(
         guest,
         """rm -r -- tree empty was_folder was_file pipe -odd* link; rm -f shut
