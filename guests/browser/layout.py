@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from guests.browser.changes import REF
 from guests.browser.outline import CONTROLS, FIELDS, Node
 from guests.desktop.elements import shortened
 
@@ -39,7 +40,25 @@ def main_first(nodes: list[Node]) -> list[Node]:
 
     rest = sorted(lift(nodes), key=lambda node: node.role in SURROUNDS)
     first = sorted(lifted, key=lambda node: node.role == "main")
-    return [node for node in first if node.children or node.name] + rest
+    shown = [*first, *rest]
+    return [n for n in shown if n.children or n.name or n.role not in {*URGENT, *SURROUNDS}]
+
+
+def without_repeats(nodes: list[Node], last_page: list[str]) -> list[Node]:
+    """Fold the navigation that a site repeats on each of its pages, but keep its fields."""
+    earlier = "\n{}\n".format(REF.sub("", "\n".join(last_page)))
+
+    def fold(node: Node) -> Node:
+        if node.role not in SURROUNDS or not node.ref:
+            return node
+        block = REF.sub("", "\n".join(lines([node], focus=False)))
+        if f"\n{block}\n" not in earlier:
+            return node
+        kept = [leaf for leaf in _leaves(node) if leaf.role in ALWAYS_KEPT]
+        note = Node("/folded", f"as on the last page. To use it, snapshot with ref {node.ref}")
+        return replace(node, children=[*kept, note])
+
+    return [*map(fold, nodes)]
 
 
 def folded(nodes: list[Node]) -> list[Node]:

@@ -19,6 +19,7 @@ CELLS = {"cell", "gridcell", "columnheader", "rowheader"}
 # With no name, these say nothing that their children do not.
 WRAPPERS = {"paragraph", "rowgroup", "group", "separator", "term", "definition", "caption"}
 STATES = ("checked", "disabled", "expanded", "invalid", "level", "pressed", "selected")
+SEPARATORS = {"/", "|", "›", "»", "·", "•"}
 # A shorter list is shown as its items alone.
 MIN_LIST_ITEMS = 12
 
@@ -91,6 +92,8 @@ class Outliner:
             source=raw["ref"] if found else "",
             has_focus=bool(raw.get("active")),
         )
+        if found and node.url.startswith(f"{found.page_origin}/"):
+            node.url = node.url.removeprefix(found.page_origin)
         if found and not found.is_passive:
             # A listener on something that holds controls is there for their sake.
             listens = found.listens and not any(child.controls for child in children)
@@ -176,10 +179,12 @@ def ungrouped(siblings: list[Node]) -> list[Node]:
 
 
 def without_labels(siblings: list[Node]) -> list[Node]:
-    """A label's text is in its control's name already."""
+    """A label's text is in its control's name already, and a mark between links says nothing."""
 
     def is_label(index: int) -> bool:
         text, beside = siblings[index], siblings[max(index - 1, 0) : index + 2]
+        if text.role == "text" and text.name in SEPARATORS:
+            return any(node.role == "link" for node in beside)
         named = (node for node in beside if node.role not in ("text", "link", "button"))
         return text.role == "text" and any(node.name == text.name for node in named)
 

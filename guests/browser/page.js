@@ -64,6 +64,7 @@ async ([request, ...args]) => {
 
   // Pages reuse elements. A button with a new label, or in a row about something else, is another.
   function lookOf(element) {
+    if (element.matches("main, nav, form")) return element.localName; // These only scope snapshots.
     const isField = element.matches("input, textarea, select") || element.isContentEditable;
     const isButton = element.matches("input:is([type=button], [type=submit])");
     return JSON.stringify([

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from playwright.async_api import Error, Page
 from pydantic import BaseModel, ValidationError
@@ -19,6 +19,8 @@ EMPTY = "It shows no text. For a picture, a PDF or a canvas, take a screenshot."
 # One of these gets a reference if it is large, so that a snapshot can be scoped to it.
 SCOPES = layout.SURROUNDS | {"main", "region", "form", "table", "grid", "list", "dialog", "iframe"}
 MIN_SCOPE_NODES = 13
+# Navigation gets one sooner, since it is folded when the next page repeats it.
+MIN_SURROUND_NODES = 6
 
 
 class Seen(BaseModel):
@@ -53,9 +55,11 @@ class Snapshot:
         return Seen(document=self.document, lines=text.splitlines(), focus="".join(focus[-1:]))
 
     def since(self, earlier: Seen | None, now: Seen, acted_on: str | None) -> str:
-        """What changed, unless the page itself says that as briefly."""
-        if earlier is None or earlier.document != now.document:
+        """What changed, or the page if it is another one or too much has changed."""
+        if earlier is None:
             return self.whole()
+        if earlier.document != now.document:
+            return replace(self, nodes=layout.without_repeats(self.nodes, earlier.lines)).whole()
         told = changes.describe(earlier.lines, now.lines)
         if told is None or len(told) > self.page_chars:
             return self.whole()
@@ -96,7 +100,10 @@ async def take(keeper: Keeper, page: Page, hider: Hider, page_chars: int) -> Sna
 
 
 def _needs_ref(node: Node) -> bool:
-    return node.is_control or (node.role in SCOPES and len([*node.walk()]) > MIN_SCOPE_NODES)
+    if node.is_control or node.role not in SCOPES:
+        return node.is_control
+    fewest = MIN_SURROUND_NODES if node.role in layout.SURROUNDS else MIN_SCOPE_NODES
+    return len([*node.walk()]) > fewest
 
 
 async def _note_listeners(page: Page) -> None:

@@ -57,3 +57,12 @@ def test_an_editor_is_a_textbox_and_a_list_takes_several_options(surfer):
     surfer.run(together(wrong, browser("click", ref=surfer.ref("Save")), browser("snapshot")))
     assert [result.is_error for result in surfer.told()] == [True, True, False]
     assert "text: ,Red,Blue" in surfer.does("click", "Save")
+
+
+def test_navigation_that_the_next_page_repeats_is_folded_until_it_is_asked_for(surfer):
+    menu = "".join(f"<a href=/m{n}>Menu {n}</a> | " for n in range(8))
+    second = surfer.publish(f"<nav>{menu}</nav><main>Second</main>")
+    assert "|" not in surfer.opens(f"<nav>{menu}</nav><main><a href={second}>Next</a></main>")
+    arrived = surfer.does("click", "Next")
+    assert "Second" in arrived and "Menu 3" not in arrived
+    assert "Menu 3" in surfer.does("snapshot", ref=re.search(r"with ref (\w+)", arrived)[1])

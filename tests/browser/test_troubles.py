@@ -67,10 +67,10 @@ def test_a_browser_that_was_killed_starts_again_and_forgets_its_references(surfe
 
 def test_arguments_that_do_not_fit_the_action_are_named(surfer):
     faults = {
+        "Give a URL": browser("navigate", url="javascript:alert(1)"),
         "click needs ref": browser("click"),
         "snapshot takes no url": browser("snapshot", url="about:blank"),
         "either text or secret": browser("fill", ref="e1"),
-        "Give a URL": browser("navigate", url="javascript:alert(1)"),
     }
     surfer.run(together(*faults.values()))
     for fault, result in zip(faults, surfer.told(), strict=True):

@@ -199,7 +199,8 @@ class Tool:
         return portable(self.schema, nulls=bool(self.connector))
 
     def changes_computer(self, arguments: Any) -> bool:
-        return self.asks and self.needs != Needs.NOTHING and not self.only_looks(arguments)
+        is_on_computer = self.needs != Needs.NOTHING and not self.connector
+        return is_on_computer and self.asks and not self.only_looks(arguments)
 
     def needs_computer(self, arguments: Any) -> bool:
         return self.needs != Needs.NOTHING or self.wakes(arguments)
