@@ -13,11 +13,18 @@ from tests.api.operations import PREFIX
 from tests.api.world import World
 
 
+def harness_transaction():
+    """Marked as Django marks a test's, so that a wait inside it is not blamed on the product."""
+    block = transaction.atomic()
+    block._from_testcase = True
+    return block
+
+
 class ForgetfulSite(WSGIHandler):
     """Rolls each request back, so that the next meets the same world."""
 
     def get_response(self, request):
-        with transaction.atomic():
+        with harness_transaction():
             response = super().get_response(request)
             transaction.set_rollback(True)
         if response.get("Content-Type") == "text/event-stream":
@@ -27,7 +34,7 @@ class ForgetfulSite(WSGIHandler):
 
 @pytest.fixture(scope="module")
 def worlds(django_db_setup, django_db_blocker):
-    with django_db_blocker.unblock(), transaction.atomic():
+    with django_db_blocker.unblock(), harness_transaction():
         yield {name: World(name, staff=name == "staff") for name in ("owner", "outsider", "staff")}
         transaction.set_rollback(True)
 

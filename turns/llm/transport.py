@@ -15,8 +15,8 @@ from turns.llm.request import Request
 from turns.models import ModelProvider
 
 NO_KEY = (
-    "This server has no model key. Staff can add a provider in the console, "
-    "or set ANTHROPIC_API_KEY and restart it."
+    "This server has no model key. Staff can add a provider under Models in the console, "
+    "with no restart. ANTHROPIC_API_KEY works too."
 )
 # Where Anthropic, vLLM, OpenRouter and llama.cpp put a model's window in their listings.
 WINDOW_PATHS = ("max_input_tokens",), ("max_model_len",), ("context_length",), ("meta", "n_ctx")
