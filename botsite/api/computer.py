@@ -1,3 +1,4 @@
+import posixpath
 from contextlib import ExitStack
 from tempfile import TemporaryFile
 from typing import IO, cast
@@ -22,6 +23,7 @@ from turns.base.errors import Conflict
 from turns.models import Bot
 
 BYTES = "application/octet-stream"
+OUTSIDE_HOME = "/tmp/", "/dev/shm/"
 ONLY_NEW = OpenApiParameter(
     "If-None-Match",
     str,
@@ -128,7 +130,8 @@ class Files(View):
     def put(self, request: Request, bot_id: UUID) -> Response:
         guest, where = self.wake_for_path(FilePathSerializer)
         replace = request.headers.get(ONLY_NEW.name) != "*"
-        change_sets.before_other_work(guest, f"{where} was uploaded meanwhile.")
+        if not posixpath.normpath(where).startswith(OUTSIDE_HOME):
+            change_sets.before_other_work(guest, f"{where} was uploaded meanwhile.")
         # Not `request.stream`, which is None for a body that came in chunks.
         files.write(guest, where, cast(IO[bytes], request), replace=replace)
         return Response(EntrySerializer(files.stat(guest, where)).data)

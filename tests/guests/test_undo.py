@@ -85,3 +85,16 @@ def test_a_snapshot_that_fails_is_shown_and_does_not_stop_the_turn(api, bot):
     assert "A snapshot failed" in refusal(api, turn)["detail"]
     (failure,) = [one for one in bot.list("activity") if one["kind"] == "snapshot_failed"]
     assert failure["turn"] == turn["id"]
+
+
+def test_a_command_that_went_on_in_the_background_is_still_its_turns_own_work(api, bot):
+    waiter = "touch began; until [ -e /tmp/go ]; do sleep .05; done; touch late"
+    turn = bot.turn(bot.allow("shell").start(call("shell", command=waiter)))
+    until(lambda: bot.file("began") == "", "the command")
+    bot.send("How is it going?")
+    bot.finish(turn["id"])
+    assert "still running" in refusal(api, turn)["detail"]
+    bot.upload("/tmp/go", b"")
+    until(lambda: all(one["state"] == "done" for one in bot.list("turns")), "the report")
+    assert changes(api, turn) == {"began": "added", "late": "added"}
+    assert api.status("POST", f"/turns/{turn['id']}/undo/") == 200

@@ -13,6 +13,7 @@ from turns.engine import queueing, snapshots
 from turns.events.lock import owner_lock
 from turns.events.log import announce, note_activity
 from turns.models import Arrival, Bot, Call, Cause, StopReason, Turn
+from turns.models.roles import COMMAND_KIND
 
 MAX_PATHS_TOLD = 20
 MAX_PATH_CHARS_TOLD = 200
@@ -32,6 +33,8 @@ def changes_of(turn: Turn) -> ChangeSet | None:
         raise Conflict("Changes are kept only for a sandbox, and this bot does not have one.")
     if turn.state != Turn.State.DONE:
         raise Conflict("This turn has not ended yet.")
+    if turn.children.unfinished().filter(kind=COMMAND_KIND).exists():
+        raise Conflict("A command of this turn is still running in the background.")
     snapshots.after_turn(turn)
     change_set = change_sets.when_closed(turn.pk)
     if change_set and change_set.step == Step.FAILED:
@@ -70,6 +73,7 @@ def _overlapping_turn(turn: Turn, change_set: ChangeSet) -> str:
     """A turn that only waited meanwhile, or only read, did no work."""
     began_at, ended_at = change_set.began_at, change_set.ended_at
     others = turn.bot.turns.filter(Q(ended_at=None) | Q(ended_at__gt=began_at))
+    others = others.exclude(parent=turn, kind=COMMAND_KIND)  # Its own, moved to the background.
     calls = Call.objects.filter(
         Q(finished_at=None) | Q(finished_at__gt=began_at),
         snapshots.changing_calls(turn.bot),
