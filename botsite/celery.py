@@ -28,6 +28,8 @@ app.conf.update(
     broker_channel_error_retry=True,
     # A step that no slot is free for stays in Redis, for another worker and for the metrics.
     worker_disable_prefetch=True,
+    # A step gives its connection back to the pool itself. SQLite's is costly to open, and is kept.
+    CELERY_DB_REUSE_MAX=10**9,
     beat_scheduler="botsite.beat:ChoreScheduler",
 )
 app.set_default()

@@ -16,9 +16,10 @@ from turns.models import ModelProvider, Turn
 SOFT_LIMIT_SECONDS = math.ceil(settings.TURN_SECONDS)
 
 
-@shared_task(name="turns.think", soft_time_limit=SOFT_LIMIT_SECONDS)
-def think_step(turn_id: str, round: int) -> None:
-    run_step(think, turn_id, round, Turn.Phase.THINK)
+@shared_task(name="turns.think", bind=True, soft_time_limit=SOFT_LIMIT_SECONDS)
+def think_step(task: Any, turn_id: str, round: int) -> None:
+    if not run_step(think, turn_id, round, Turn.Phase.THINK):
+        task.request.chain = None  # There are no calls for `act` to take.
 
 
 @shared_task(name="turns.act", soft_time_limit=SOFT_LIMIT_SECONDS)

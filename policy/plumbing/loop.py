@@ -4,7 +4,6 @@ import asyncio
 import os
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import wait
 from typing import Any, TypeVar
 
 from policy.plumbing.waiting import CHECK_SECONDS, Check, never, release_connection
@@ -24,12 +23,17 @@ def shared_loop() -> asyncio.AbstractEventLoop:
         return _loops[pid]
 
 
-def run(coroutine: Coroutine[Any, Any, T], check: Check = never) -> T:
+def run(
+    coroutine: Coroutine[Any, Any, T], check: Check = never, check_seconds: float = CHECK_SECONDS
+) -> T:
     """Return the coroutine's result. If `check` raises, cancel it, which closes its sockets."""
     future = asyncio.run_coroutine_threadsafe(coroutine, shared_loop())
+    # A bare lock is the cheapest thing to wait on, and hundreds of threads wait here.
+    (pending := threading.Lock()).acquire()
+    future.add_done_callback(lambda _: pending.release())
     try:
         release_connection()
-        while not wait([future], CHECK_SECONDS).done:
+        while not pending.acquire(timeout=check_seconds):
             check()
         return future.result()
     finally:

@@ -4,8 +4,23 @@ from decimal import Decimal
 
 from django.forms import model_to_dict
 
+from tests.harness.standin import call
 from turns.base import prepared
+from turns.engine import warm
 from turns.models import Turn, Usage
+
+
+def test_a_turn_is_read_as_the_orm_reads_it(inline, broker):
+    inline.row.change(fallback_models=["é"], daily_budget_usd="1.25")
+    turn = inline.start(call("wait", ms=0))
+    broker.step()
+    ours = warm.load_turn(turn.pk, 0, "act")
+    theirs = Turn.objects.get()
+    pairs = [(ours.turn, theirs), (ours.turn.context, theirs.context)]
+    pairs += [(ours.turn.bot, theirs.bot), (ours.turn.bot.guest, theirs.bot.guest)]
+    for one, other in [*pairs, (ours.calls[0], theirs.calls.get())]:
+        for field in one._meta.concrete_fields:
+            assert repr(field.value_from_object(one)) == repr(field.value_from_object(other))
 
 
 def test_an_update_touches_only_the_rows_and_fields_that_it_names(inline):

@@ -1,4 +1,4 @@
-"""Statements whose SQL is built once, for the writes of every round.
+"""Statements whose SQL is built once, for the work of every round.
 
 The ORM takes several times longer to build a small statement than the database takes to run it.
 These take plain values only, and send no model signals. Code outside a round uses the ORM.
@@ -49,6 +49,35 @@ def fetch(sql: str, arguments: Sequence[Any]) -> list[Any]:
         return list(cursor.fetchall())
 
 
+def columns_of(*tables: type[models.Model]) -> str:
+    """Return the SQL that selects whole rows of these tables, for `instances_in` to read."""
+    fields = (field for table in tables for field in table._meta.concrete_fields)
+    return ", ".join(f'"{field.model._meta.db_table}"."{field.column}"' for field in fields)
+
+
+def instances_in(row: Sequence[Any], *tables: type[models.Model]) -> list[Any]:
+    connection, values, found = connections[DEFAULT_DB_ALIAS], iter(row), []
+    for table in tables:
+        names, converted = [], []
+        for name, column, converters in _readers_of(table):
+            value = next(values)
+            for convert in converters:
+                value = convert(value, column, connection)
+            names.append(name)
+            converted.append(value)
+        found.append(table.from_db(DEFAULT_DB_ALIAS, names, converted))
+    return found
+
+
+def add_or_insert(row: models.Model, key: Sequence[str], add: Sequence[str]) -> None:
+    """Store the row. If one has the same `key` fields, add these fields to it instead."""
+    sql, fields = _insert_of(type(row))
+    table = row._meta.db_table
+    sums = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in add)
+    sql += f" ON CONFLICT ({', '.join(key)}) DO UPDATE SET {sums}"
+    _run(sql, fields, [field.pre_save(row, True) for field in fields]).close()
+
+
 def insert(rows: Iterable[models.Model]) -> None:
     """Store new rows. One whose id the database chooses does not learn it."""
     for row in rows:
@@ -78,6 +107,16 @@ def _run(sql: str, fields: Sequence[Any], values: Sequence[Any]) -> CursorWrappe
 def _cursor(connection: Any) -> CursorWrapper:
     # Our PostgreSQL backend has a cursor whose statements the server plans only once.
     return getattr(connection, "prepared_cursor", connection.cursor)()
+
+
+@cache
+def _readers_of(model: type[models.Model]) -> list[tuple[str, Any, list[Any]]]:
+    connection, readers = connections[DEFAULT_DB_ALIAS], []
+    for field in model._meta.concrete_fields:
+        column: Any = field.get_col(model._meta.db_table)
+        converters = connection.ops.get_db_converters(column) + column.get_db_converters(connection)
+        readers.append((field.attname, column, converters))
+    return readers
 
 
 @cache

@@ -172,7 +172,7 @@ class Tool:
     # Arguments that are a file's content.
     binary: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def definition(self) -> dict[str, Any]:
         # A built-in tool's description names the limits that matter, more briefly than hints do.
         schema = portable(self.schema, hints=bool(self.connector))

@@ -4,7 +4,7 @@ import logging
 from datetime import datetime, timedelta
 from functools import partial
 
-from celery import chain, signature
+from celery import current_app, signature
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
@@ -35,12 +35,13 @@ def publish(turn_id: str, round: int, phase: str, delay_seconds: float = 0) -> b
         return True
     release_connection()
     # By name, because the steps themselves publish.
-    think, act = (
-        signature(f"turns.{name}", (turn_id, round), immutable=True) for name in Turn.Phase
-    )
+    act = signature("turns.act", (turn_id, round), immutable=True)
+    # This is the message that `chain(think, act).apply_async()` sends, for a third of the work.
+    name, rest = ("turns.think", [act]) if phase == Turn.Phase.THINK else ("turns.act", None)
     try:
-        step = chain(think, act) if phase == Turn.Phase.THINK else act
-        step.apply_async(countdown=delay_seconds)
+        current_app.send_task(
+            name, (turn_id, round), chain=rest, countdown=delay_seconds, ignore_result=True
+        )
     except OperationalError as error:
         logger.warning(
             "Redis is unreachable, so the sweep will send turn %s: %s",

@@ -14,7 +14,7 @@ from policy.plumbing.outages import retry_database
 from turns.base import prepared
 from turns.engine import warm, watchdog
 from turns.events.lock import owner_lock
-from turns.models import Bot, Turn
+from turns.models import Turn
 
 # The hop from one step to the next counts as work. A longer gap means that no worker was on it.
 MAX_HOP = timedelta(seconds=1)
@@ -170,7 +170,7 @@ class Lease:
             # It was read just now, but before this version was. So the next claim reads it again.
             version = ""
         elif version != self.loaded.bot_version:
-            self.turn.bot = Bot.objects.select_related("guest").get(pk=self.turn.bot_id)
+            self.turn.bot = warm.load_bot(self.turn.bot_id)
         self.loaded.bot_version = version
 
     @transaction.atomic

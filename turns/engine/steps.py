@@ -1,12 +1,13 @@
 """Run one step of a turn, and deal with every way that it can be stopped."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from uuid import UUID
 
 from celery.exceptions import SoftTimeLimitExceeded
+from django.db import connection
 
 from policy.plumbing.full_disk import DISK_FULL, is_disk_full
 from policy.plumbing.outages import DATABASE_ERRORS
@@ -26,38 +27,51 @@ Step = Callable[[Lease], None]
 current_turn: ContextVar[str] = ContextVar("current_turn", default="")
 
 
-def run_step(step: Step, turn_id: str, round: int, phase: str) -> None:
-    """Do nothing if this is not the turn's next step: a message can be late or repeated."""
+def run_step(step: Step, turn_id: str, round: int, phase: str) -> bool:
+    """Return whether the chain's `act` should follow.
+
+    Nothing is done if this is not the turn's next step: a message can be late or repeated.
+    """
     if watchdog.draining.value:
-        return
+        return False
     token = current_turn.set(turn_id)
     try:
-        kept = warm.turns.take(UUID(turn_id))
-        if kept and (kept.turn.round, kept.turn.phase) != (round, phase):
-            warm.turns.put(kept.turn.pk, kept)
-        elif kept and _run(step, Lease(kept)):
-            return
-        if loaded := warm.load_turn(UUID(turn_id), round, phase):
-            _run(step, Lease(loaded))
+        for loaded in _copies_of(UUID(turn_id), round, phase):
+            lease = Lease(loaded)
+            has_calls = _run(step, lease)
+            if lease.released or lease.hold:  # Otherwise this copy was too old to claim it with.
+                return has_calls
     except DATABASE_ERRORS as error:
         logger.warning("The database failed, so the sweep will recover the turn: %s", error)
+        connection.close()
     finally:
         release_connection()  # Celery publishes the chain's next link before it would.
         current_turn.reset(token)
+    return False
+
+
+def _copies_of(turn_id: UUID, round: int, phase: str) -> Iterator[warm.LoadedTurn]:
+    """Yield the turn as this worker kept it, and then as it is stored."""
+    kept = warm.turns.take(turn_id)
+    if kept and (kept.turn.round, kept.turn.phase) == (round, phase):
+        yield kept
+    if stored := warm.load_turn(turn_id, round, phase):
+        yield stored
 
 
 def _run(step: Step, lease: Lease) -> bool:
-    """Return whether the turn was claimed. If not, it has changed since it was read."""
     turn = lease.turn
     try:
         _attempt(step, lease)
     finally:
         lease.close()
+    # Read now, since another thread may take the turn as soon as it is kept.
+    round, phase = turn.round, turn.phase
     if lease.released and turn.state == Turn.State.RUNNING and turn.due_at:
         warm.turns.put(turn.pk, lease.loaded)
     if lease.next_step_delay is not None:
-        broker.publish(str(turn.pk), turn.round, turn.phase, lease.next_step_delay)
-    return lease.released or lease.hold is not None
+        broker.publish(str(turn.pk), round, phase, lease.next_step_delay)
+    return phase == Turn.Phase.ACT
 
 
 def _attempt(step: Step, lease: Lease) -> None:

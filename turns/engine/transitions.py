@@ -184,7 +184,7 @@ def store(lease: Lease, writes: Writes) -> None:
 
 def end(lease: Lease, ending: Writes, cost_usd: Decimal | None = None) -> None:
     """Run `ending`, which calls `end_turn`, if the turn is still this worker's."""
-    lease.write({"leased": False}, ending, lock=True, cost_usd=cost_usd)
+    lease.write({"leased": False, "due_at": None}, ending, lock=True, cost_usd=cost_usd)
 
 
 def retry_step(lease: Lease, delay_seconds: float, doing: str, *, stop_clock: bool) -> None:

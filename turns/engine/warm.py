@@ -8,7 +8,7 @@ so no change to them can forget to raise it.
 import threading
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 from uuid import UUID
 
 from django.contrib.auth.models import User
@@ -18,10 +18,25 @@ from guests.models import Guest
 from policy.models import Rule
 from policy.rules import rules_for
 from turns.base import prepared
-from turns.models import Bot, Call, Secret, Turn
+from turns.models import Bot, Call, Context, Secret, Turn
 from turns.secrets import vault
 
 MAX_KEPT = 2000
+
+_WITH_GUEST = "JOIN guests_guest ON guests_guest.id = turns_bot.guest_id"
+_BOT = (
+    f"SELECT {prepared.columns_of(Bot, Guest)} FROM turns_bot {_WITH_GUEST} WHERE turns_bot.id = %s"
+)
+_FREE_TURN = f"""
+    SELECT {prepared.columns_of(Turn, Bot, Guest, Context)} FROM turns_turn
+    JOIN turns_bot ON turns_bot.id = turns_turn.bot_id {_WITH_GUEST}
+    JOIN turns_context ON turns_context.id = turns_turn.context_id
+    WHERE turns_turn.id = %s AND round = %s AND phase = %s AND NOT leased AND due_at IS NOT NULL
+"""
+_CALLS = f"""
+    SELECT {prepared.columns_of(Call)} FROM turns_call
+    WHERE turn_id = %s AND round = %s ORDER BY created_at
+"""
 
 Value = TypeVar("Value")
 
@@ -83,13 +98,22 @@ safeguards: _Shelf[Safeguards] = _Shelf()
 
 def load_turn(turn_id: UUID, round: int, phase: str) -> LoadedTurn | None:
     """Read the turn, if this step is its next one and no worker has it."""
-    free = Turn.objects.filter(pk=turn_id, round=round, phase=phase, leased=False)
-    found = free.exclude(due_at=None).select_related("bot__guest", "context")
-    for turn in found:
-        acting = phase == Turn.Phase.ACT
-        calls = turn.calls.filter(round=round).order_by("created_at") if acting else []
-        return LoadedTurn(turn, list(calls))
+    for row in prepared.fetch(_FREE_TURN, [turn_id, round, phase]):
+        turn, bot, guest, context = prepared.instances_in(row, Turn, Bot, Guest, Context)
+        turn.bot, bot.guest, turn.context = bot, guest, context
+        rows = prepared.fetch(_CALLS, [turn_id, round]) if phase == Turn.Phase.ACT else []
+        calls = [call for row in rows for call in prepared.instances_in(row, Call)]
+        for call in calls:
+            call.turn = turn
+        return LoadedTurn(turn, calls)
     return None
+
+
+def load_bot(bot_id: UUID) -> Bot:
+    [row] = prepared.fetch(_BOT, [bot_id])
+    bot, guest = prepared.instances_in(row, Bot, Guest)
+    bot.guest = guest
+    return cast(Bot, bot)
 
 
 def safeguards_of(turn: Turn) -> Safeguards:
@@ -100,8 +124,7 @@ def safeguards_of(turn: Turn) -> Safeguards:
 def _load_safeguards(turn: Turn) -> Safeguards:
     version = _versions_of(turn).safeguards
     while True:
-        owner_id = Bot.objects.values_list("owner", flat=True).get(pk=turn.bot_id)
-        rules = list(rules_for(turn.bot_id, owner_id))
+        rules = list(rules_for(turn.bot_id, turn.bot.owner_id))
         loaded = Safeguards(version, rules, vault.sealed_secrets(turn.bot_id))
         # If the version is the same before and after, the rows that were read belong to it.
         if (version := _versions_of(turn).safeguards) == loaded.version:
@@ -121,7 +144,6 @@ def version_columns() -> str:
     """Return the SQL for `Versions`, in a statement about one row of the turns' table."""
     of_bot = "(SELECT {} FROM turns_bot WHERE turns_bot.id = turns_turn.bot_id)".format
     safeguards = [
-        f"CAST({of_bot('owner_id')} AS text)",
         # More rules than reach the bot, which can only cause a needless reload.
         _digest(Rule, "one.bot_id = turns_turn.bot_id OR one.bot_id IS NULL"),
         _digest(User.groups.through, f"one.user_id = {of_bot('owner_id')}"),

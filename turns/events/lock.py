@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import transaction
+from django.db import connection, transaction
 
-from turns.models import Account
+from turns.base import prepared
 
 
 @contextmanager
@@ -15,5 +15,7 @@ def owner_lock(owner_id: int) -> Iterator[None]:
     It is always taken before any turn's row, so two changes cannot deadlock.
     """
     with transaction.atomic():
-        list(Account.objects.select_for_update().filter(pk=owner_id).values_list("pk"))
+        # On SQLite, a transaction already holds the whole database.
+        if connection.features.has_select_for_update:
+            prepared.fetch("SELECT 1 FROM turns_account WHERE user_id = %s FOR UPDATE", [owner_id])
         yield

@@ -44,16 +44,10 @@ def meter(reply: Reply, owner_id: int, turn: Turn | None) -> None:
 
 
 def record_usage(reply: Reply, owner_id: int, turn: Turn | None) -> None:
-    """One statement, except for a bot's first call of the day."""
     if not reply.started:  # It came from a script.
         return
-    key = {"day": timezone.now().date(), "owner_id": owner_id, "model": reply.model}
-    names: dict[str, object] = {"payer_id": NO_BOT}
-    if turn:
-        names = {"payer_id": turn.bot.payer_id or turn.bot_id, "bot_name": turn.bot.name}
-    key["bot_id"] = turn.bot_id if turn else NO_BOT
     tokens = reply.tokens
-    more = {
+    counts = {
         "calls": 1,
         "estimated_calls": int(tokens.estimated),
         "input_tokens": tokens.input,
@@ -62,6 +56,9 @@ def record_usage(reply: Reply, owner_id: int, turn: Turn | None) -> None:
         "output_tokens": tokens.output,
         "cost_usd": reply.cost_usd,
     }
-    if not prepared.update(Usage, key, add=more):
-        Usage.objects.get_or_create(**key, defaults=names)
-        prepared.update(Usage, key, add=more)
+    usage = Usage(day=timezone.now().date(), owner_id=owner_id, model=reply.model, **counts)
+    usage.bot_id = usage.payer_id = NO_BOT
+    if turn:
+        bot = turn.bot
+        usage.bot_id, usage.payer_id, usage.bot_name = bot.pk, bot.payer_id or bot.pk, bot.name
+    prepared.add_or_insert(usage, key=["day", "owner_id", "bot_id", "model"], add=list(counts))

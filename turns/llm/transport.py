@@ -18,6 +18,8 @@ NO_KEY = (
     "This server has no model key. Staff can add a provider under Models in the console, "
     "with no restart. ANTHROPIC_API_KEY works too."
 )
+# A cancel ends the turn at once. This is only how soon its request is then cut off.
+CHECK_SECONDS = 1
 # Where Anthropic, vLLM, OpenRouter and llama.cpp put a model's window in their listings.
 WINDOW_PATHS = ("max_input_tokens",), ("max_model_len",), ("context_length",), ("meta", "n_ctx")
 # Ollama lists no window, and cuts a prompt that exceeds its default without saying so.
@@ -38,7 +40,7 @@ def stream(model: Model, request: Request, reply: Reply, check: Check) -> None:
     adapter = adapter_for(model.provider.kind)
     body = adapter.body(model, request)
     with suppress(Looping), _understood():
-        loop.run(adapter.stream(model, body, reply), check)
+        loop.run(adapter.stream(model, body, reply), check, CHECK_SECONDS)
     if reply.stop is None:
         kind = Unavailable if reply.started else Unreadable
         raise kind("The model's reply broke off before its end.")
