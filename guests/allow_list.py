@@ -29,9 +29,14 @@ def resolve(allow_list: Iterable[str], host: str, port: int) -> list[str]:
     """
     if allows(allow_list, host, port):
         return resolve_public(host, port)
+    require_allowable(host, port)
+    raise OffTheList(host, port)
+
+
+def require_allowable(host: str, port: int) -> None:
+    """Raise AddressRefused if the guard can tell, without DNS, that it would refuse this host."""
     if not _takes_a_query(host):
         resolve_public(host, port)
-    raise OffTheList(host, port)
 
 
 def allows(allow_list: Iterable[str], host: str, port: int) -> bool:

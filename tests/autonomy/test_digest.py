@@ -35,7 +35,8 @@ def test_a_digest_survives_its_worker_and_arrives_as_one_bubble(bot, api, deploy
     bot.script.then(together(*tasks))
     api.patch("/me/", notify_urls=[site.put("/digest", b"")])
     try:
-        digest = api.post("/routines/", bot=bot.id, name="Digest", instruction="Sum up the day.")
+        instruction = f"Sum up the day, with {page}."
+        digest = api.post("/routines/", bot=bot.id, name="Digest", instruction=instruction)
         assert digest["cron"] == "0 9 * * 1-5"
         path = f"/routines/{digest['id']}/"
         # No test can wait for a weekday morning, so its next slot is brought forward.

@@ -74,9 +74,9 @@ class Bot:
     def run(self, *steps: Step, text: str = "Go ahead.", seconds: float = 45) -> Json:
         return self.finish(self.start(*steps, text=text), seconds)
 
-    def do(self, step: Step, seconds: float = 60) -> Result:
+    def do(self, step: Step, seconds: float = 60, **message: Any) -> Result:
         """Run a turn of one call, and return what the model was told of it."""
-        turn = self.run(step, seconds=seconds)
+        turn = self.run(step, seconds=seconds, **message)
         assert turn["stop_reason"] == "finished", turn
         return self.told()[0]
 

@@ -1,8 +1,11 @@
 from tests.harness.standin import Reply, call
 
 
-def test_a_page_is_fetched_with_no_allow_list_and_a_private_one_is_not(talker, site, private_site):
-    assert "Noon." in talker.do(call("web_fetch", url=site.put("/tides", b"<p>Noon."))).text
+def test_a_named_page_is_fetched_with_no_allow_list_and_a_private_one_is_not(
+    talker, site, private_site
+):
+    url = site.put("/tides", b"<p>Noon.")
+    assert "Noon." in talker.do(call("web_fetch", url=url), text=f"Read {url}.").text
     refused = talker.do(call("web_fetch", url=private_site.url))
     assert refused.is_error and "not a public address" in refused.text
 

@@ -11,6 +11,7 @@ from guests.models import Provider
 from policy.rules import copy_limits
 from turns.actions.bots import create_bot
 from turns.base.errors import Conflict
+from turns.base.hosts import hosts_in
 from turns.engine import queueing
 from turns.events.log import note_activity
 from turns.models import Bot, Cause, Chain, Turn, Usage
@@ -57,6 +58,7 @@ def make_colleague(maker: Bot, name: str, mission: str) -> Bot:
         maker.owner,
         name=name,
         mission=mission,
+        model_hosts=sorted(hosts_in(mission)),
         # A registered machine is a grant, and so is a computer to a bot that has none.
         provider=Provider.SANDBOX if maker.guest.has_computer else Provider.NONE,
         model=maker.model,

@@ -15,6 +15,7 @@ from turns.models.skills import Skill, SkillFile, SkillProposal
 from turns.models.thread import Arrival, Row
 from turns.models.turns import Call, Cause, StopReason, Turn
 from turns.models.usage import CapWarning, Price, ServerCap, Usage
+from turns.models.web import FoundAddress
 
 __all__ = [
     "Account",
@@ -34,6 +35,7 @@ __all__ = [
     "Context",
     "Entry",
     "Event",
+    "FoundAddress",
     "HookPost",
     "LocalListing",
     "Membership",

@@ -8,7 +8,7 @@ from django.db import models
 from django.db.models.functions import Lower
 
 from guests.models import Guest
-from turns.models.base import DollarsField, Record
+from turns.models.base import DollarsField, Record, model_hosts_field
 
 MISSION_CHARS = 4000
 # Not by `inverse_match`, which the OpenAPI schema would show as its opposite.
@@ -41,6 +41,7 @@ class Bot(Record):
     mission = models.TextField(
         blank=True, max_length=MISSION_CHARS, validators=[MaxLengthValidator(MISSION_CHARS)]
     )
+    model_hosts = model_hosts_field()
     guest = models.OneToOneField(Guest, models.PROTECT, related_name="bot", editable=False)
     status = models.CharField(max_length=12, choices=Status, default=Status.RESTING)
     model = models.CharField(

@@ -9,7 +9,7 @@ from policy.plumbing.encryption import EncryptedTextField
 from turns.base.links import public_url
 from turns.base.text import quoted
 from turns.models.accounts import validate_zone
-from turns.models.base import Record
+from turns.models.base import Record, model_hosts_field
 from turns.models.bots import Bot, one_line
 from turns.models.turns import Turn
 
@@ -29,6 +29,7 @@ class Routine(Record):
     instruction = models.TextField(
         max_length=INSTRUCTION_CHARS, validators=[MaxLengthValidator(INSTRUCTION_CHARS)]
     )
+    model_hosts = model_hosts_field()
     cron = models.CharField(max_length=200, blank=True)
     at = models.DateTimeField(null=True, blank=True)
     hook = models.BooleanField(default=False)

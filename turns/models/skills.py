@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models.functions import Lower
 
-from turns.models.base import Record
+from turns.models.base import Record, model_hosts_field
 from turns.models.bots import Bot
 
 
@@ -30,6 +30,7 @@ class Skill(Record):
 
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="skills")
     content = models.TextField()
+    model_hosts = model_hosts_field()
     name = models.CharField(max_length=64, editable=False)
     description = models.TextField(editable=False)
     findings = models.JSONField(default=list, editable=False)

@@ -4,11 +4,13 @@ import hashlib
 import re
 
 from turns.base.errors import Conflict
+from turns.base.hosts import addresses_in
 from turns.calls import results
 from turns.calls.tool import Result
 from turns.events.lock import owner_lock
 from turns.models import HookPost, Routine
 from turns.routines import runs
+from turns.web import found
 
 MAX_WAITING_POSTS = 1000
 EVENT_CHARS = 100
@@ -24,6 +26,7 @@ def accept_post(routine: Routine, body: str, event: str = "", delivery_id: str =
     A `delivery_id` that was seen before gets the post that came with it then.
     """
     key = delivery_id and hashlib.sha256(delivery_id.encode(errors="replace")).hexdigest()
+    links = found.digests_of(addresses_in(body))
     with owner_lock(routine.bot.owner_id):
         routine.refresh_from_db()
         if key and (first := routine.posts.filter(key=key).first()):
@@ -37,5 +40,6 @@ def accept_post(routine: Routine, body: str, event: str = "", delivery_id: str =
         # The name is shown outside the quoted data, so it must not be able to hold a sentence.
         event = re.sub(r"[^\w.:/-]+", "_", event.strip())[:EVENT_CHARS]
         post = routine.posts.create(text=text, event=event, key=key)
+        found.keep(routine.bot, links)
         runs.start_for_posts(routine)
     return routine.posts.get(pk=post.pk)

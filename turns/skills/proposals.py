@@ -1,6 +1,7 @@
 """Skills that a bot offers. One has no effect until its owner accepts it."""
 
 from turns.base.errors import Conflict
+from turns.base.hosts import after_a_models_edit
 from turns.events.lock import owner_lock
 from turns.events.outbox import alert
 from turns.models import Bot, Skill, SkillProposal, Turn
@@ -47,6 +48,7 @@ def accept(proposal: SkillProposal) -> Skill:
         if in_files and skill.needs_acknowledgement:
             raise Conflict(f"The scan flagged files of {skill.name}. Acknowledge those first.")
         findings = proposal.findings + in_files
+        skill.model_hosts = after_a_models_edit(skill.model_hosts, skill.content, proposal.content)
         changes.store(skill, proposal.content, findings, is_acknowledged=True)
         changes.enable_skills(bot, {*bot.skills.all(), skill})
     return skill

@@ -16,6 +16,7 @@ from turns.connectors.refresh import refresh_for_turn
 from turns.engine import signals
 from turns.models import Bot, Connector, Turn
 from turns.models.remote_tools import RESOURCE_READER, RemoteTool
+from turns.web import found
 from turns.web.http import WebError
 
 NEW_SESSION = "What it held from your earlier calls is gone. Your next call starts a new session."
@@ -87,4 +88,7 @@ def _run(
     reader = f"{name}__{RESOURCE_READER.name}"
     if outcome.has_links and reader in call.turn.tools:
         outcome.texts.append(f"{reader} reads a link.")
-    return keeping.result_of(call, name, outcome)
+    result = keeping.result_of(call, name, outcome)
+    if connector.url:  # The model can change what a server inside its own computer says.
+        found.keep_those_in(call.bot, result.text, found.Sent.in_arguments(arguments))
+    return result

@@ -6,8 +6,12 @@ from typing import Any, Literal
 from django.utils import timezone
 
 from policy.catalog import Category
+from policy.decide import Action, Effect, Proposal, decide
+from policy.rules import rules_for
 from turns.base.errors import CallFailed
+from turns.base.hosts import after_a_models_edit
 from turns.base.text import clip
+from turns.calls import registry
 from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Words, tool
 from turns.models import Bot, Routine
 from turns.routines import schedule
@@ -16,6 +20,7 @@ from turns.tools.refusals import for_the_model
 
 MAX_ROUTINES = 100
 INSTRUCTION_CHARS_SHOWN = 1000
+TOOL_NAMES_CHARS = 600
 # A run that is this near goes on with the work that armed it, and shares that work's limit
 # on messages between bots. Otherwise a ring of bots could renew the limit at will.
 SAME_WORK = timedelta(hours=1)
@@ -35,6 +40,8 @@ class ManageRoutine(Arguments):
     """Run on a POST to a URL in your settings."""
     timezone: str | None = None
     """Default: your owner's."""
+    wait_limit_minutes: float | None = None
+    """Cancel a run that waits this long on your owner. 0: never."""
 
 
 @tool(category=Category.AGENTS, after_crash=Recovery.ATOMIC, name="routine")
@@ -53,20 +60,27 @@ def manage_routine(call: LiveCall, args: ManageRoutine) -> Result:
     with for_the_model():
         if args.action == "create":
             _require_room(call.bot, args.name)
-            routine = create_routine(call.bot, name=args.name, **_fields(args))
+            routine = create_routine(call.bot, name=args.name, **_fields(args, Routine()))
         else:
-            fields = (
-                _fields(args) if args.action == "update" else {"paused": args.action == "pause"}
+            routine = _find(call.bot, args.name)
+            paused = {"paused": args.action == "pause"}
+            update_routine(
+                routine, **(_fields(args, routine) if args.action == "update" else paused)
             )
-            update_routine(routine := _find(call.bot, args.name), **fields)
     if routine.next_run_at and routine.next_run_at < timezone.now() + SAME_WORK:
         routine.change(origin=call.turn.origin)
-    return Result(_described(routine))
+    notes = [] if routine.paused else [_about_hook(routine), _about_waits(call, routine)]
+    return Result("\n".join(filter(None, [_described(routine), *notes])))
 
 
-def _fields(args: ManageRoutine) -> dict[str, Any]:
+def _fields(args: ManageRoutine, old: Routine) -> dict[str, Any]:
     given = args.model_dump(include={"instruction", "cron", "at", "hook", "timezone"})
     fields = {name: value for name, value in given.items() if value}
+    if args.wait_limit_minutes is not None:
+        fields["wait_limit_minutes"] = args.wait_limit_minutes or None
+    if args.instruction:
+        hosts = after_a_models_edit(old.model_hosts, old.instruction, args.instruction)
+        fields["model_hosts"] = hosts
     if args.at:
         try:
             fields["at"] = datetime.fromisoformat(args.at.strip())
@@ -98,7 +112,39 @@ def _require_room(bot: Bot, name: str) -> None:
 
 
 def _described(routine: Routine) -> str:
-    state = "It is paused." if routine.paused else "No run is scheduled."
+    state = "It is paused." if routine.paused else "" if routine.hook else "No run is scheduled."
     if routine.next_run_at:
         state = f"Next run: {schedule.on_its_clock(routine, routine.next_run_at)}."
-    return f"{routine.name}: {schedule.in_words(routine)}. {state}"
+    if routine.wait_limit_minutes:
+        state += f" A run waits on your owner for at most {routine.wait_limit_minutes:g} min."
+    return f"{routine.name}: {schedule.in_words(routine)}. {state.strip()}".strip()
+
+
+def _about_hook(routine: Routine) -> str:
+    return "Its URL is secret. Your owner finds it in your settings, under Routines." * routine.hook
+
+
+def _about_waits(call: LiveCall, routine: Routine) -> str:
+    """Name the tools whose calls would ask, under the rules as they are now."""
+    bot = call.bot
+    rules = list(rules_for(bot.pk, bot.owner_id))
+    general = [rule for rule in rules if not rule.match]
+    asking = []
+    for one in registry.offered(call.turn):
+        proposal = Proposal(one.name, one.category, {}, one.asks, one.connector, bot.guest.home)
+        action = decide(general, proposal).action
+        exceptions = {rule.effect for rule in rules if rule.match and rule.tool == one.name}
+        if (action == Action.PARK and Effect.ALLOW in exceptions) or (
+            action == Action.RUN and Effect.ASK in exceptions
+        ):
+            asking.append(f"{one.name} (some calls)")
+        elif action == Action.PARK:
+            asking.append(one.name)
+    if not asking:
+        return ""
+    names = clip(", ".join(asking), TOOL_NAMES_CHARS)
+    until = "" if routine.wait_limit_minutes else ", with no limit, and holds up later runs"
+    return (
+        f"A run that calls one of these waits for approval{until}: {names}. "
+        "If it will need them, tell your owner, who can allow those calls with a rule."
+    )

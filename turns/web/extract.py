@@ -1,7 +1,7 @@
 """A program that turns the HTML or PDF on its standard input into text, as JSON.
 
-    extract.py html URL
-    extract.py pdf
+    python -m turns.web.extract html URL
+    python -m turns.web.extract pdf
 
 A document can make a parser spin or swell, so this runs as a process that can be limited and
 killed. It imports nothing of the project, and each parser only when that parser is needed.

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import cache
+from http.cookiejar import CookieJar
 from typing import Any
 
 import httpx2
@@ -41,7 +42,7 @@ def parse_url(text: str) -> httpx2.URL:
     raise WebError("This is not a valid http:// or https:// URL.")
 
 
-def _host_and_port(url: httpx2.URL) -> tuple[str, int]:
+def host_and_port(url: httpx2.URL) -> tuple[str, int]:
     return url.raw_host.decode(), url.port or WEB_PORTS[url.scheme]
 
 
@@ -50,7 +51,7 @@ def require_public(url: httpx2.URL) -> None:
     release_connection()
     try:
         with suppress(UnknownHost):
-            resolve_public(*_host_and_port(url))
+            resolve_public(*host_and_port(url))
     except AddressRefused as refusal:
         raise WebError(str(refusal)) from None
 
@@ -63,12 +64,13 @@ def request(
     check: Check = never,
     follow_redirects: bool = False,
     resolve: Resolver = resolve_public,
+    cookies: CookieJar | None = None,
     **options: Any,
 ) -> httpx2.Response:
     """Make one request and read its reply, of any status. `options` are those of httpx."""
 
     async def exchange() -> httpx2.Response:
-        async with guarded_client(seconds, resolve) as client:
+        async with guarded_client(seconds, resolve, cookies) as client:
             return await client.request(
                 method, parse_url(url), follow_redirects=follow_redirects, **options
             )
@@ -78,12 +80,13 @@ def request(
 
 @asynccontextmanager
 async def guarded_client(
-    seconds: float, resolve: Resolver = resolve_public
+    seconds: float, resolve: Resolver = resolve_public, cookies: CookieJar | None = None
 ) -> AsyncIterator[httpx2.AsyncClient]:
     """A client that has `seconds` for all that it does, and whose failures are WebErrors."""
     client = httpx2.AsyncClient(
         transport=GuardedTransport(resolve),
         headers={"User-Agent": "Botsite"},
+        cookies=cookies,
         timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
         max_redirects=MAX_REDIRECTS,
         trust_env=False,
@@ -113,7 +116,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         self.inner = httpx2.AsyncHTTPTransport(verify=_tls(), limits=limits)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        host, port = _host_and_port(parse_url(str(request.url)))
+        host, port = host_and_port(parse_url(str(request.url)))
         try:
             *others, last = await asyncio.wrap_future(_lookups.submit(self.resolve, host, port))
         except AddressRefused as refusal:

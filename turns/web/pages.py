@@ -1,11 +1,12 @@
 """Reading a page, a PDF or a text file from the web."""
 
-import asyncio
 import json
+import math
 import re
-import sys
-from asyncio.subprocess import PIPE
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from http.cookiejar import CookieJar
 from typing import Any
 from urllib.parse import urldefrag
 
@@ -13,7 +14,7 @@ import httpx2
 from w3lib.encoding import html_encoding, to_unicode
 
 from policy.addresses import resolve_public
-from policy.plumbing import loop
+from policy.plumbing import loop, parsers
 from policy.plumbing.waiting import Check, never
 from turns.web import extract, http
 from turns.web.http import Resolver, WebError
@@ -25,8 +26,8 @@ ACCEPT = "text/html, application/xhtml+xml, text/*, application/pdf, */*;q=0.5"
 HTML_TYPES = {"text/html", "application/xhtml+xml"}
 BINARY_TYPE = re.compile(r"(image|audio|video|font)/(?!svg)")
 
-# A worker has hundreds of slots, and memory for only a few parsers.
-_parsers = asyncio.Semaphore(4)
+# Raises if a redirect may not be followed to this address.
+Admit = Callable[[httpx2.URL], None]
 
 
 @dataclass(frozen=True)
@@ -39,28 +40,44 @@ class Page:
     onward: str | None = None
 
 
-def fetch(url: str, check: Check = never, resolve: Resolver = resolve_public) -> Page:
-    """A meta refresh is followed like a redirect, through the same guard."""
+def fetch(
+    url: str,
+    check: Check = never,
+    resolve: Resolver = resolve_public,
+    admit: Admit = lambda _: None,
+) -> Page:
+    """A meta refresh is followed like a redirect, through the same guards."""
     visited: set[str] = set()
     for _ in range(MAX_REFRESHES + 1):
-        page = _fetch_one(url, check, resolve)
+        page = _page_of(_download(url, check, resolve, admit), check)
         visited |= {urldefrag(url).url, urldefrag(page.url).url}
         url = page.onward or ""
         if not url.lower().startswith(("http://", "https://")) or urldefrag(url).url in visited:
             return page
+        admit(http.parse_url(url))
     raise WebError(f"The page led on to another more than {MAX_REFRESHES} times.")
 
 
-def _fetch_one(url: str, check: Check, resolve: Resolver) -> Page:
-    reply = http.request(
-        "GET",
-        url,
-        seconds=FETCH_SECONDS,
-        check=check,
-        follow_redirects=True,
-        resolve=resolve,
-        headers={"Accept": ACCEPT},
-    )
+def _download(url: str, check: Check, resolve: Resolver, admit: Admit) -> httpx2.Response:
+    """Redirects are followed here, not on the event loop, because `admit` reads the database."""
+    cookies, began = CookieJar(), time.monotonic()
+    for _ in range(http.MAX_REDIRECTS + 1):
+        reply = http.request(
+            "GET",
+            url,
+            seconds=max(FETCH_SECONDS - math.floor(time.monotonic() - began), 0),
+            check=check,
+            resolve=resolve,
+            cookies=cookies,
+            headers={"Accept": ACCEPT},
+        )
+        if reply.next_request is None:
+            return reply
+        admit(http.parse_url(url := str(reply.next_request.url)))
+    raise WebError(f"The server redirected more than {http.MAX_REDIRECTS} times.")
+
+
+def _page_of(reply: httpx2.Response, check: Check) -> Page:
     if not reply.is_success:
         is_challenge = reply.headers.get("cf-mitigated") == "challenge"
         hint = " It lets in only a real browser." if is_challenge else ""
@@ -85,23 +102,12 @@ def _readable(reply: httpx2.Response, check: Check) -> dict[str, Any]:
 
 
 async def _extract(document: bytes, kind: str, *arguments: str) -> dict[str, Any]:
-    # -P keeps the program's own folder off its path, where `http.py` would hide Python's.
-    command = sys.executable, "-P", extract.__file__, kind, *arguments
-    async with _parsers:
-        process = await asyncio.create_subprocess_exec(
-            *command, stdin=PIPE, stdout=PIPE, stderr=PIPE
+    try:
+        output = await parsers.run(
+            extract.__name__, kind, *arguments, given=document, seconds=EXTRACT_SECONDS
         )
-        try:
-            text, fault = await asyncio.wait_for(process.communicate(document), EXTRACT_SECONDS)
-        except TimeoutError:
-            raise WebError(
-                f"The {kind.upper()} took over {EXTRACT_SECONDS} seconds to read."
-            ) from None
-        finally:
-            if process.returncode is None:
-                process.kill()
-                await process.wait()
-    if process.returncode:
-        cause = fault.decode(errors="replace").strip()[-200:] or "the parser crashed"
-        raise WebError(f"The {kind.upper()} could not be read: {cause}.")
-    return dict(json.loads(text))
+    except TimeoutError:
+        raise WebError(f"The {kind.upper()} took over {EXTRACT_SECONDS} seconds to read.") from None
+    except parsers.ParserFailed as cause:
+        raise WebError(f"The {kind.upper()} could not be read: {cause}.") from None
+    return dict(json.loads(output))

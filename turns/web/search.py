@@ -45,9 +45,12 @@ class Answer(pydantic.BaseModel):
                 hits.append(Hit.model_validate(result))
         return hits
 
+    @property
+    def hits(self) -> list[Hit]:
+        return list({hit.url: hit for hit in self.results}.values())[:MAX_HITS]
+
     def __str__(self) -> str:
-        hits = list({hit.url: hit for hit in self.results}.values())[:MAX_HITS]
-        if not hits:
+        if not (hits := self.hits):
             return "The search found nothing."
         entries = ("\n".join(filter(None, [hit.title, hit.url, hit.content])) for hit in hits)
         return "\n\n".join([*entries, self.summary]).strip()

@@ -20,7 +20,6 @@ class ReadPage(Job):
     name = "read-page"
 
     def prepare(self) -> None:
-        self.api.patch(f"{self.bot.path}/", egress=[self.site.address])
         self.url = self.site.put("/hours", HOURS)
         self.request = f"When does the library close on Saturday? See {self.url}"
 
