@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from turns.models import Routine
+from turns.routines.cron import standard
 
 DEFAULT_CRON = "0 9 * * 1-5"
 # Well inside what `datetime` can convert between zones.
@@ -17,10 +18,8 @@ YEARS = range(1970, 9000)
 
 def validate_cron(cron: str) -> None:
     shape = f"Give minute, hour, day of month, month and day of week, as in {DEFAULT_CRON}."
-    if len(cron.split()) != 5:
-        raise ValidationError({"cron": f"A cron line has five fields. {shape}"})
     try:
-        next(CronSim(cron, timezone.now()))
+        next(CronSim(standard(cron), timezone.now()))
     except CronSimError as error:
         raise ValidationError({"cron": f"{error} in this cron line. {shape}"}) from None
     except StopIteration:
@@ -47,7 +46,7 @@ def _slots(routine: Routine, after: datetime) -> Iterator[datetime]:
     if not routine.cron:
         yield from [routine.at] if routine.at and routine.at > after else []
         return
-    for local in CronSim(routine.cron, after.astimezone(routine.zone)):
+    for local in CronSim(standard(routine.cron), after.astimezone(routine.zone)):
         if local.year > YEARS[-1]:
             return
         # In an hour that the clocks repeat, cronsim can name a time of its first pass.
@@ -61,7 +60,8 @@ def on_its_clock(routine: Routine, moment: datetime) -> str:
 
 def in_words(routine: Routine) -> str:
     if routine.cron:
-        return f"{CronSim(routine.cron, timezone.now()).explain()} ({routine.timezone})"
+        words = CronSim(standard(routine.cron), timezone.now()).explain()
+        return f"{words} ({routine.timezone})"
     if routine.at:
         return f"Once, on {on_its_clock(routine, routine.at)}"
     return "When its hook URL is posted to"
