@@ -31,7 +31,7 @@ from turns.skills.changes import create_skill
 
 MARKUP = "<u onclick='x'>\"</u>"
 OPEN_TO_ALL = {"login", "logout", "welcome", "invitation"}
-POSTED_TO = {"revoke-token"}
+POSTED_TO = {"revoke-token", "undo"}
 
 
 class Household:

@@ -113,7 +113,7 @@ def test_allowing_the_host_resumes_the_job(inline, other):
 
 def test_a_persons_words_name_a_host_to_that_bot_alone(owner, model, broker, other):
     bots = [InlineBot(owner, model, broker) for _ in range(7)]
-    told, briefed, scheduled, skilled, asked, member, outsider = bots
+    told, briefed, scheduled, skilled, asked, member, _outsider = bots
     told.run(text=f"Use {other.address}.")
     update_bot(briefed.row, mission=f"{briefed.row.mission} Watch {other.url}/")
     create_routine(scheduled.row, name="r", instruction=f"Read {other.url}")
