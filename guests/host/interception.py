@@ -48,6 +48,24 @@ class Peer:
         while isinstance(event := self.receive(), h11.Data):
             yield event.data
 
+    def long_reply_body(self, length: int) -> Iterator[bytes]:
+        """Read a body of known length past the parser, which would copy each byte three times."""
+        piece, is_reusable = self.http.trailing_data[0], self.http.our_state is h11.DONE
+        while len(piece) < length:
+            yield piece
+            length -= len(piece)
+            if not (piece := self.stream.recv(BUFFER_BYTES)):
+                raise ConnectionAbortedError
+        yield piece[:length]
+        if is_reusable and len(piece) == length:
+            self.http = h11.Connection(h11.CLIENT, MAX_HEAD_BYTES)
+
+    def start_next_exchange(self) -> bool:
+        """False if the connection cannot take another."""
+        if {*self.http.states.values()} == {h11.DONE}:
+            self.http.start_next_cycle()
+        return self.http.our_state is h11.IDLE
+
     def arrived(self) -> bytes | None:
         """Read from a socket that is ready: None if that held only TLS's own messages."""
         stream = self.stream
@@ -97,13 +115,10 @@ class Interception:
                 self.client.send(_scrubbed(reply, reply.headers.raw_items(), scrubber))
                 self._relay_websocket(scrubber)
                 return False
-        self._send_reply(reply, scrubber)
-        sides = self.client.http, self.server.http
-        if any({*side.states.values()} != {h11.DONE} for side in sides):
-            return False
-        for side in sides:
-            side.start_next_cycle()
-        return True
+        length = _stated_length(request, reply)
+        body = self.server.long_reply_body(length) if length > BUFFER_BYTES else self.server.body()
+        self._send_reply(reply, body, scrubber)
+        return self.client.start_next_exchange() and self.server.start_next_exchange()
 
     def _filled(self, request: h11.Request, swap: Swap) -> h11.Request:
         if not request.target.startswith(b"/") and request.target != b"*":
@@ -131,8 +146,8 @@ class Interception:
         with suppress(OSError):
             self.server.send(h11.EndOfMessage())
 
-    def _send_reply(self, reply: h11.Response, scrubber: Scrubber) -> None:
-        headers, body = reply.headers.raw_items(), self.server.body()
+    def _send_reply(self, reply: h11.Response, body: Iterator[bytes], scrubber: Scrubber) -> None:
+        headers = reply.headers.raw_items()
         codings = [value.lower() for name, value in reply.headers if name == b"content-encoding"]
         if codings in ([b"gzip"], [b"x-gzip"], [b"deflate"]):
             stale = b"content-encoding", b"content-length"
@@ -179,6 +194,14 @@ class Interception:
                 client.stream.sendall(scrubber.flush())
             if b"" in (up, down):
                 return
+
+
+def _stated_length(request: h11.Request, reply: h11.Response) -> int:
+    """The length of an ordinary download, or 0 for any other reply."""
+    headers = dict(reply.headers)
+    is_download = request.method != b"HEAD" and reply.status_code in (200, 206)
+    is_sized = is_download and b"transfer-encoding" not in headers
+    return int(headers.get(b"content-length", 0)) if is_sized else 0
 
 
 def _scrubbed(

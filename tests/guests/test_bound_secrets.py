@@ -231,8 +231,17 @@ def test_large_bodies_pass_whole_both_ways(run, keeper, bound):
     assert digests.split()[::2] == [hashlib.sha256(bound.visits[0].body).hexdigest()] * 2
 
 
-def test_a_download_that_is_cut_off_fails(run, bound):
-    url = bound.put("/cut", iter([b"half"]), headers={"Content-Length": 8, "Connection": "close"})
+def test_a_long_download_is_searched_and_leaves_its_connection_usable(run, bound):
+    url = bound.put("/long", f"{VALUE}\n".encode() * 50_000)
+    output = run(f"curl -sS -w '%{{num_connects}}\\n' {url} {url} | uniq -c")
+    assert output.split() == ["50000", STARS, "1", "1", "50000", STARS, "1", "0"]
+
+
+@pytest.mark.parametrize("length", [8, 8_000_000])
+def test_a_download_that_is_cut_off_fails(run, bound, length):
+    url = bound.put(
+        "/cut", iter([b"half"]), headers={"Content-Length": length, "Connection": "close"}
+    )
     assert run(f"curl -s {url}; echo $?") == "half18"
 
 
