@@ -56,7 +56,10 @@ async ([request, ...args]) => {
   function textOf(element) {
     if (!element) return "";
     if (!texts.has(element)) {
-      const text = element.textContent.replace(/\s+/g, " ");
+      // What is written in an editor is a value, as a field's is, and does not make its row another.
+      const editor = "[contenteditable]:not([contenteditable=false])";
+      const whole = element.querySelector(editor) ? wordsOf(element, editor) : element.textContent;
+      const text = whole.replace(/\s+/g, " ");
       texts.set(element, text.length > MAX_LOOK ? "" : text.replace(CLOCK, ""));
     }
     return texts.get(element);
