@@ -53,6 +53,19 @@ class Proposal:
     connector: str = ""
     home: str = "/home/bot"
 
+    @property
+    def secrets(self) -> list[str]:
+        """The names of those that a built-in tool is told to use."""
+        if self.connector:
+            return []
+        one = self.arguments.get("secret")
+        return [*(self.arguments.get("secrets") or []), *([] if one is None else [one])]
+
+    @property
+    def leaves_the_guest(self) -> bool:
+        """It goes to a connected app, or acts on a page that the guest does not serve."""
+        return bool(self.connector or self.arguments.get("outside"))
+
     def values(self, argument: str) -> list[Value]:
         if argument not in self._values:
             home = None if self.connector else self.home
@@ -92,6 +105,11 @@ def decide(rules: Iterable["Rule"], proposal: Proposal) -> Verdict:
     return Verdict(
         ACTIONS[winner.effect], Tier(winner.tier), _reason(winner), winner.id, under_admin_ask
     )
+
+
+def job_covers(proposal: Proposal, verdict: Verdict) -> bool:
+    """Whether a call that these rules park may run unasked, in a job that a person allowed."""
+    return verdict.tier == Tier.DEFAULT and not proposal.secrets and not proposal.leaves_the_guest
 
 
 def applies(rule: "Rule", proposal: Proposal) -> bool:

@@ -1,5 +1,6 @@
 """Reading and changing rules."""
 
+from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
@@ -28,6 +29,18 @@ NO_COMMANDS: list[dict[str, Any]] = [
 
 def rules_for(bot_id: UUID, owner_id: int) -> RuleQuerySet:
     return Rule.objects.reaching(owner_id, Q(bot_id=bot_id))
+
+
+def rules_for_each(owner_ids: dict[UUID, int]) -> dict[UUID, list[Rule]]:
+    """The rules of many bots, given each one's owner, in one query for each owner."""
+    reaching = {
+        owner_id: list(Rule.objects.reaching(owner_id, Q(bot_id__in=list(owner_ids))))
+        for owner_id in set(owner_ids.values())
+    }
+    return {
+        bot_id: [rule for rule in reaching[owner_id] if rule.bot_id in (bot_id, None)]
+        for bot_id, owner_id in owner_ids.items()
+    }
 
 
 def create_rule(author: User, **fields: Any) -> Rule:
@@ -71,14 +84,19 @@ def always_allow(bot_id: UUID, proposal: Proposal, match: dict[str, str] | None 
     rule.clean()
     if not applies(rule, proposal):
         raise ValidationError({"match": "This match does not cover the call that is waiting."})
-    for other in Rule.objects.filter(bot_id=bot_id, tier=Tier.OWNER, effect=Effect.ASK):
-        if rank(other) > rank(rule) and applies(other, proposal):
-            other.delete()
+    for other in asks_replaced_by(rule, Rule.objects.filter(bot_id=bot_id), proposal):
+        other.delete()
     return _add_once(rule)
 
 
+def asks_replaced_by(allow: Rule, rules: Iterable[Rule], proposal: Proposal) -> list[Rule]:
+    """The owner's `ask` rules that would outrank this new rule on this call."""
+    asks = [rule for rule in rules if rule.tier == Tier.OWNER and rule.effect == Effect.ASK]
+    return [ask for ask in asks if rank(ask) > rank(allow) and applies(ask, proposal)]
+
+
 def suggest_match(proposal: Proposal) -> dict[str, str] | None:
-    """A match that covers this call and its like, for an owner who would not allow the tool."""
+    """A narrow match that covers this call, for an owner who would not allow the whole tool."""
     for argument in ("command", "path", "origin", "url"):
         for value in proposal.values(argument):
             match = {argument: value.suggest()}

@@ -12,6 +12,7 @@ from botsite.api.base import View
 from botsite.api.fields import ShortDict
 from botsite.api.turns import BlankAsNull
 from turns.actions.approvals import NOTE_CHARS, Choice, decide_approval
+from turns.actions.parked import ParkedCall
 from turns.models import Approval
 
 
@@ -21,13 +22,32 @@ class ApprovalSerializer(serializers.ModelSerializer):
     facts = serializers.DictField()
     elements = serializers.ListField(child=serializers.DictField())
     picture = BlankAsNull()
+    decision = BlankAsNull()
+    proposed_arguments = serializers.DictField(
+        allow_null=True, help_text="What the bot asked for, if the approver edited it."
+    )
+    obstacle = serializers.SerializerMethodField(
+        help_text="Why a pending call would fail even if it were allowed."
+    )
+    job_hosts = serializers.SerializerMethodField(
+        help_text="The hosts that the computer can reach, if `job` is worth offering."
+    )
 
     class Meta:
         model = Approval
         fields = (
             *("id", "bot", "turn", "tool", "arguments", "reason", "facts", "ceiling", "state"),
-            *("elements", "picture", "note", "created_at", "settled_at"),
+            *("elements", "picture", "note", "created_at", "settled_at", "decision"),
+            *("proposed_arguments", "obstacle", "job_hosts"),
         )
+
+    def get_obstacle(self, approval: Approval) -> str | None:
+        is_pending = approval.state == Approval.State.PENDING
+        return (ParkedCall(approval).obstacle or None) if is_pending else None
+
+    def get_job_hosts(self, approval: Approval) -> list[str] | None:
+        is_offered = approval.state == Approval.State.PENDING and ParkedCall(approval).offers_job
+        return approval.bot.guest.egress if is_offered else None
 
 
 class ApprovalFilter(django_filters.FilterSet):
@@ -36,9 +56,14 @@ class ApprovalFilter(django_filters.FilterSet):
 
 
 class ChoiceSerializer(serializers.Serializer):
-    decision = serializers.ChoiceField([choice.value for choice in Choice])
+    decision = serializers.ChoiceField(Choice.values)
     note = serializers.CharField(max_length=NOTE_CHARS, required=False, allow_blank=True)
     match = ShortDict(child=serializers.CharField(), required=False, allow_null=True)
+    arguments = ShortDict(
+        required=False,
+        allow_null=True,
+        help_text="Run it with this `command` (shell), `content` (write) or `new` (edit) instead.",
+    )
 
 
 class ApprovalView(View):

@@ -12,6 +12,7 @@ HELP = "/stop cancels the turn · /attach FILE [message] · /skip dismisses a qu
 DECISIONS = {
     **dict.fromkeys(("allow", "a", "y", "yes"), "allow"),
     **dict.fromkeys(("deny", "d", "n", "no"), "deny"),
+    **dict.fromkeys(("job", "j"), "job"),
     **dict.fromkeys(("turn", "t"), "turn"),
     "always": "always",
 }
@@ -149,6 +150,8 @@ class Conversation:
             await self._answer(self.question, line)
         elif self.approval and decision and (not rest or word.lower() in ("deny", "n", "always")):
             await self._decide(self.approval, decision, rest.strip())
+        elif word == "/edit":
+            await self._edit(rest.strip())
         elif word == "/attach":
             name, _, text = rest.strip().partition(" ")
             with Path(name).expanduser().open("rb") as file:
@@ -179,5 +182,16 @@ class Conversation:
             body["match"] = {next((name for name in MATCHED if name in known), "command"): rest}
         elif rest:
             body["note"] = rest
+        await self._settle(approval, body)
+
+    async def _edit(self, command: str) -> None:
+        if self.approval and self.approval["tool"] == "shell":
+            await self._settle(
+                self.approval, {"decision": "allow", "arguments": {"command": command}}
+            )
+        else:
+            self.display.note("/edit works only while a command waits for approval.", "red")
+
+    async def _settle(self, approval: Json, body: Json) -> None:
         await self.client.ask("POST", f"/approvals/{approval['id']}/decide/", json=body)
         self._take_approval(approval["id"], None)

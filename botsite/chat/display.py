@@ -10,7 +10,10 @@ from rich.text import Text
 
 from botsite.chat.client import Json
 
-CHOICES = "allow (y) · deny (n) [note] · turn (t): for this turn · always [pattern]"
+JOB = (
+    "job also runs the rest of this turn's work inside its computer, which can reach {hosts}. "
+    "Secrets, outside pages, connected apps and your rules still ask."
+)
 
 
 def plain(text: object, hidden: tuple[str, ...] = ("Cc",)) -> str:
@@ -63,4 +66,21 @@ class Display:
         self.console.print(
             Panel(Group(*parts), title=title, title_align="left", border_style="yellow")
         )
-        self.note(CHOICES, "yellow")
+        if approval["obstacle"]:
+            self.note(f"This call cannot run. {approval['obstacle']}", "red")
+        self.note(" · ".join(_choices(approval)), "yellow")
+        if (hosts := approval["job_hosts"]) is not None:
+            reach = "any public host" if "*" in hosts else ", ".join(hosts) or "no host"
+            self.note(JOB.format(hosts=reach))
+
+
+def _choices(approval: Json) -> list[str]:
+    choices = []
+    if not approval["obstacle"]:
+        choices.append("allow (y)")
+        if not approval["ceiling"]:
+            wider = "turn (t): for this turn" if approval["job_hosts"] is None else "job (j)"
+            choices += [wider, "always [pattern, else the whole tool]"]
+    if approval["tool"] == "shell":
+        choices.append("/edit COMMAND")
+    return [*choices, "deny (n) [note]"]

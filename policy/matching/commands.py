@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from policy.matching.bash import Script, TooComplex, unquote
+from policy.matching.readers import READERS, reader_of
 
 # Programs that run one of their arguments, and shell words that come before a command.
 WRAPPER = re.compile(
@@ -20,9 +21,11 @@ WRAPPER = re.compile(
 EVALUATORS = {"alias", "env", "eval", "flock", "runuser", "script", "ssh", "su", "trap", "watch"}
 SHELLS = {"ash", "bash", "dash", "fish", "ksh", "sh", "zsh"}
 SCRIPT_OPTION = re.compile(r"-(?!-).*c")
-SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
 ASSIGNMENT = re.compile(r"\w+\+?=")
 OPERATOR = re.compile(r"[|;&<>]")
+SHELL_SYNTAX = re.compile(r"[|;&<>()`#$]")
+# How `glob.escape` writes a character that is meant literally.
+ESCAPED = re.compile(r"\[([*?[])\]")
 # Wrappers and nested scripts multiply the text to be searched. Past this it counts as unreadable.
 SEARCHED_CHARS = 1_000_000
 MAX_CPU_SECONDS = 1
@@ -41,16 +44,20 @@ class Command:
             return []
 
     def covered_by(self, *patterns: str) -> bool:
-        """Whether the patterns, between them, cover every simple command."""
+        """Whether one pattern is the whole text, or between them they cover each simple command."""
+        if self._exact in patterns:
+            return True
         return bool(self.plain_commands) and all(
             any(_covers(pattern, words) for pattern in patterns) for words in self.plain_commands
         )
 
     def partly_covered_by(self, pattern: str) -> bool:
-        return any(_covers(pattern, words) for words in self.plain_commands)
+        return pattern == self._exact or any(_covers(pattern, one) for one in self.plain_commands)
 
     def reached_by(self, pattern: str) -> bool:
         if self._readings is None:
+            return True
+        if pattern == self._exact:
             return True
         if OPERATOR.search(pattern) and fnmatchcase(_squeeze(self.text), _squeeze(pattern)):
             return True
@@ -59,15 +66,15 @@ class Command:
         return any(fnmatchcase(text, one) for text in self._readings for one in spellings)
 
     def suggest(self) -> str:
-        """The program and its subcommand; the whole command if the program runs others."""
-        if not self.plain_commands:
-            return ""
-        words = self.plain_commands[0]
-        program = posixpath.basename(unquote(words[0]))
-        kept = 2 if len(words) > 1 and SUBCOMMAND.fullmatch(words[1]) else 1
-        if WRAPPER.fullmatch(program) or program in SHELLS | EVALUATORS:
-            kept = len(words)
-        return glob.escape(" ".join(words[:kept])) + (" *" if words[kept:] else "")
+        """The exact command, unless its program and subcommand only read."""
+        if len(self.plain_commands) == 1 and (reader := reader_of(self.plain_commands[0])):
+            return f"{reader} *"
+        return self._exact
+
+    @cached_property
+    def _exact(self) -> str:
+        """The pattern that this text fits, and no other."""
+        return glob.escape(self.text.strip(" \t\n"))
 
     @cached_property
     def _readings(self) -> set[str] | None:
@@ -84,10 +91,23 @@ class Command:
         return readings
 
 
+def literal_of(pattern: str) -> str:
+    """Return the one text that fits the pattern, or nothing if it has a wildcard."""
+    return "" if re.search(r"[*?[]", ESCAPED.sub("", pattern)) else ESCAPED.sub(r"\1", pattern)
+
+
 def _covers(pattern: str, words: list[str]) -> bool:
+    if SHELL_SYNTAX.search(literal_of(pattern)):
+        # Quotes count here, or `rm a && ls b` would cover `rm a '&&' ls b`, which deletes b.
+        return " ".join(words) == literal_of(pattern)
     # Quotes that hold a space stay: `"git status"` is one word, and names another program.
-    bare = (word if re.search(r"\s", word) else unquote(word) or word for word in words)
-    return fnmatchcase(" ".join(words), pattern) or fnmatchcase(" ".join(bare), pattern)
+    bare = [word if re.search(r"\s", word) else unquote(word) or word for word in words]
+    start = pattern.removesuffix(" *")
+    if start != pattern and start in READERS and reader_of(bare) != start:
+        return False
+    return any(
+        fnmatchcase(" ".join(one), form) for one in (words, bare) for form in (pattern, start)
+    )
 
 
 def _squeeze(text: str) -> str:

@@ -41,6 +41,7 @@ def bodies(world):
             "decision": "always",
             "note": "Fine.",
             "match": {"command": "echo *"},
+            "arguments": {"command": "echo edited"},
         },
         "/bots/": {
             "name": "New",

@@ -81,12 +81,67 @@ def test_the_owner_hears_of_needs_notices_and_failures_and_of_nothing_else(
     broker.drain()
     assert receiver.visits == []
     deliver()
-    events = ["notice", "approval", "question", "turn_failed", "routine_skipped", "budget_warning"]
+    events = ["notice", "question", "turn_failed", "routine_skipped", "budget_warning"]
     assert [one["event"] for one in heard(receiver)] == events
     assert {one["link"] for one in heard(receiver)} == {
         f"https://bots.example.com/bots/{inline.row.pk}/"
     }
+
+
+def test_approvals_that_come_close_together_make_one_notification(receiver, another, clock):
+    bots = [another(name) for name in ("A", "B", "Settled", "Late")]
+    for bot in bots:
+        bot.rule("ask", "save_note")
+    for bot in bots[:3]:
+        bot.run(call("save_note", text="Private."))
+    decide_approval(bots[2].approval(), "deny", by=bots[2].owner)
+    clock.advance(seconds=4)
+    deliver()
+    (both,) = heard(receiver)
+    assert (both["event"], both["bot"]) == ("approval", None) and both["link"].endswith("/inbox/")
+    assert [line.split()[0] for line in both["body"].splitlines()] == ["A", "B"]
+
+    bots[3].run(call("save_note", text="Private."))
+    clock.advance(seconds=4)
+    deliver()
+    assert len(heard(receiver)) == 1
+    clock.advance(minutes=1)
+    deliver()
+    assert [one["bot"] for one in heard(receiver)[1:]] == [str(bots[3].row.pk)]
     assert "Private." not in str(heard(receiver)) and not Notification.objects.exists()
+
+
+def test_someone_who_keeps_settling_hears_only_of_the_approval_that_they_leave(
+    receiver, inline, broker, clock
+):
+    inline.rule("ask", "save_note")
+    inline.run(*(call("save_note", text=str(number)) for number in range(5)))
+    for _ in range(4):
+        clock.advance(seconds=30)
+        deliver()
+        decide_approval(inline.approval(), "allow", by=inline.owner)
+        broker.drain()
+    assert len(heard(receiver)) == 1
+    clock.advance(minutes=2)
+    deliver()
+    assert len(heard(receiver)) == 2 and not Notification.objects.exists()
+
+
+def test_a_retry_leaves_out_the_approvals_that_were_settled_meanwhile(receiver, another, clock):
+    receiver.put("/hook", b"", 503)
+    first, second = another("First"), another("Second")
+    for bot in (first, second):
+        bot.rule("ask", "notify")
+        bot.run(NOTICE)
+    clock.advance(seconds=4)
+    deliver()
+    decide_approval(first.approval(), "deny", by=first.owner)
+    receiver.put("/hook", b"")
+    clock.advance(minutes=1)
+    deliver()
+    titles = [one["title"] for one in heard(receiver)]
+    assert titles == ["2 calls need your approval", "Second needs your approval"]
+    assert not Notification.objects.exists()
 
 
 def test_a_notice_in_a_channel_links_there(receiver, inline, broker, owner):

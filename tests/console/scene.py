@@ -95,6 +95,7 @@ SECTIONS = "general", "rules", "routines", "memory", "secrets", "egress", "skill
 VIEWS = {
     "approval-edit": View("{coder.path}/"),
     "approval-always": View("{coder.path}/", ("Always",)),
+    "approval-edit-first": View("{coder.path}/", ("Edit first",)),
     "approval-click": View("{clerk.path}/"),
     "approval-ceiling": View("{janitor.path}/"),
     "question": View("{researcher.path}/"),

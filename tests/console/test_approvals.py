@@ -12,10 +12,13 @@ def card(page, text=""):
 
 def test_always_writes_the_narrower_rule_that_it_shows(visit, api, bot):
     page = visit(f"{bot.path}/", api, **PHONE)
-    commands = "git status -b", "git status --short", "git clean -n"
+    commands = "git status -b", "git status", "git clean -n"
     bot.start(*(call("shell", command=command) for command in commands))
     button(card(page), "Always").tap()
     expect(field(page, "Pattern")).to_have_value("git status *")
+    expect(card(page)).to_contain_text("It only reads.")
+    field(page, "Pattern").fill("git *")
+    expect(card(page)).to_contain_text("even those that change or delete things")
     field(page, "Pattern").fill("ls *")
     button(page, "Always allow").tap()
     expect(error_beside(page, "Pattern")).to_contain_text("does not cover")
@@ -25,7 +28,8 @@ def test_always_writes_the_narrower_rule_that_it_shows(visit, api, bot):
 
     button(card(page, "git clean -n"), "Always").tap()
     assert len(api.all(f"/approvals/?bot={bot.id}")) == 2
-    page.get_by_label("Allow every").check()
+    expect(field(page, "Pattern")).to_have_value("git clean -n")
+    page.get_by_label("Every shell call").check()
     button(page, "Always allow").tap()
     expect(page.locator(".working")).to_have_count(0)
     rules = [(one["effect"], one["match"] or None) for one in api.all(f"/rules/?bot={bot.id}")]
@@ -77,6 +81,50 @@ def test_the_card_shows_diffs_hidden_characters_and_the_screen(visit, api, bot):
     button(card(page), "Deny").click()
     screen = card(page, "ctrl+s").get_by_role("img")
     expect(screen).to_have_js_property("naturalWidth", 1280)
+
+
+def test_an_edit_is_judged_again_and_runs_in_place_of_the_call(visit, api, bot):
+    bot.rule("deny", "shell", match={"command": "rm *"}, reason="Nothing is deleted here.")
+    page = visit(f"{bot.path}/", api, **PHONE)
+    turn = bot.start(
+        call("shell", command="touch theirs"), call("write", path="a", content="\r\none\r\n")
+    )
+    expect(page.locator("#composer")).to_contain_text("withdraws the request")
+    button(page, "Edit first").tap()
+    expect(button(page, "Allow")).to_have_count(0)
+    field(page, "Your version").fill("rm theirs")
+    button(page, "Run my version").tap()
+    expect(error_beside(page, "Your version")).to_contain_text("Nothing is deleted here.")
+    field(page, "Your version").fill("touch mine")
+    button(page, "Run my version").tap()
+
+    button(card(page, "write a file"), "Edit first").tap()
+    expect(page.locator(".settled")).to_contain_text("touch mine")
+    expect(field(page, "Your version")).to_have_value("\none\n")
+    field(page, "Your version").fill("\ntwo\n")
+    button(page, "Run my version").tap()
+    bot.finish(turn)
+    assert [bot.file(path) for path in ("theirs", "mine", "a")] == [None, "", "\r\ntwo\r\n"]
+    assert "> touch mine" in bot.script.requests[1].news and "+two" in bot.script.requests[2].news
+    assert api.all(f"/turns/{turn}/calls/")[0]["arguments"] == {"command": "touch mine"}
+    first = api.all(f"/approvals/?bot={bot.id}")[0]
+    assert first["proposed_arguments"] == {"command": "touch theirs"}
+    expect(page.locator("#composer")).not_to_contain_text("withdraws")
+
+
+def test_a_tall_card_keeps_its_action_in_view_and_offers_no_allow_in_vain(visit, api, bot):
+    bot.upload("list.txt", b"milk\n")
+    page = visit(f"{bot.path}/", api, **PHONE)
+    bot.start(
+        call("shell", command="touch first\n" + "true\n" * 80, reason="To begin."),
+        call("edit", path="list.txt", old="tea", new="coffee"),
+    )
+    expect(button(page, "Allow")).to_be_in_viewport()
+    for text in ("touch first", "To begin."):
+        expect(card(page).locator("header").get_by_text(text)).to_be_in_viewport(ratio=1)
+    button(page, "Deny").tap()
+    expect(card(page)).to_contain_text("does not occur in list.txt")
+    expect(button(page, "Allow")).to_have_count(0)
 
 
 def test_a_ceiling_is_explained_and_cannot_be_lifted(visit, api, staff, talker):

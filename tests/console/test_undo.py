@@ -5,8 +5,11 @@ from tests.console.browsing import PHONE, button
 from tests.console.test_every_page import SERIOUS_FINDINGS, TOO_WIDE
 from tests.harness.standin import call, say
 
-JOB = """sed -i 's/1 - rate/1 + rate/' shop/prices.py; rm notes.txt
-echo '<b>new</b>' > "shop/a <i>$(printf long-%.0s {1..12})name.html"; printf '\\0' > chart.png"""
+JOB = (
+    call("shell", command="rm notes.txt; printf '\\0' > chart.png"),
+    call("edit", path="shop/prices.py", old="1 - rate", new="1 + rate"),
+    call("write", path=f"shop/a <i>{'long-' * 12}name.html", content="<b>new</b>\n"),
+)
 PRICES = b"def with_tax(price, rate):\n    return price * (1 - rate)\n"
 
 
@@ -14,9 +17,11 @@ def test_a_job_goes_from_its_approval_to_its_diffs_and_its_undo(visit, api, bot,
     bot.upload("shop/prices.py", PRICES)
     bot.upload("notes.txt", b"Keep these.\n")
     page = visit(f"{bot.path}/", api, **PHONE)
-    bot.start(call("shell", command=JOB), say("Fixed."), text="Fix the tax.")
-    button(page, "Allow").click()
+    bot.start(*JOB, say("Fixed."), text="Fix the tax.")
+    expect(page.locator(".approval")).to_contain_text("can reach no host")
+    button(page, "Allow this job").click()
     expect(page.locator("#tail")).to_contain_text("Changed 4 files")
+    assert len(api.all(f"/approvals/?bot={bot.id}")) == 1
     page.get_by_role("link", name="Review or undo").click()
 
     expect(page.locator("main")).to_contain_text("Mail sent and pushes made are not undone")

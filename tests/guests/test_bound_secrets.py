@@ -4,7 +4,6 @@ import base64
 import gzip
 import hashlib
 import io
-import os
 import subprocess
 import uuid
 import zipfile
@@ -24,6 +23,7 @@ from guests.host.interception import Interception
 from guests.host.refusal import Refused
 from guests.models import DiscardedDisk, Guest
 from tests.guests.hosts import GuestHostProcess, out
+from tests.harness import git_server
 from tests.harness.secure_site import SecureSite
 from tests.harness.waiting import until
 from turns.actions.bots import create_bot
@@ -104,18 +104,8 @@ def test_curl_and_python_send_the_value_without_holding_it(run, bound):
 
 def test_git_clones_and_pushes_and_what_it_saved_is_of_no_use_later(run, keeper, bound, tmp_path):
     subprocess.run(["git", "init", "-q", "--bare", tmp_path / "repo"], check=True)
-
-    def backend(visit):
-        path, _, query = visit.path.partition("?")
-        env = {"PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": visit.method}
-        env |= {"CONTENT_TYPE": visit.headers["Content-Type"] or "", "REMOTE_USER": "bot"}
-        env |= {"GIT_PROJECT_ROOT": tmp_path, "GIT_HTTP_EXPORT_ALL": "", "PATH": os.defpath}
-        reply = subprocess.check_output(["git", "http-backend"], input=visit.body, env=env)
-        head, _, body = reply.partition(b"\r\n\r\n")
-        return 200, dict(line.split(": ") for line in head.decode().splitlines()), body
-
-    for path in ("info/refs", "git-upload-pack", "git-receive-pack"):
-        bound.route(f"/repo/{path}", signed_in("bot", backend))
+    for path in git_server.PATHS:
+        bound.route(f"/repo/{path}", signed_in("bot", git_server.backend_for(tmp_path)))
     output = run(f"""git clone -q https://bot:$TOKEN@{bound.address}/repo && cd repo
         git -c user.name=Bot -c user.email=bot@example.com commit -q --allow-empty -m Pushed
         git push -q origin HEAD:refs/heads/work; git remote get-url origin""")

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from policy.matching import Command
+from policy.matching.wording import describe
 
 COVERED = [
     "echo a",
@@ -188,3 +189,45 @@ def test_bash_runs_only_what_a_covered_command_was_read_to_hold(tmp_path_factory
         assert set(ran.split(b"\n")) <= {b"aa", b""}
         assert not list(folder.iterdir())
         folder.rmdir()
+
+
+@pytest.mark.parametrize(
+    ("allowed", "later", "is_covered"),
+    [
+        ("git status -s", "git status", True),
+        ("git status -s", "git statuses", False),
+        ("git log", "git log --oneline -- '*.py'", True),
+        ("git log", "git log '--output=.profile'", False),
+        ("git log", "git log --o${NOTHING}utput=.profile", False),
+        ("git diff", "git diff --ext-diff", False),
+        ("rm -rf build", "rm -rf build", True),
+        ("rm -rf build", "rm -rf build uploads", False),
+        ("rm -rf build/*", "rm -rf build/../uploads", False),
+        ("rm '*'", "rm *", False),
+        ("cd a && make > log", "cd a && make > log\n", True),
+        ("cd a && make > log", "cd a && make > log; rm b", False),
+        ("rm -r a && ls b", "rm -r a '&&' ls b", False),
+        ("rm -r a # b", "rm -r a '#' b", False),
+    ],
+)
+def test_what_always_proposes_covers_no_command_that_does_more(allowed, later, is_covered):
+    assert Command(later).covered_by(Command(allowed).suggest()) == is_covered
+
+
+@pytest.mark.parametrize(
+    ("argument", "pattern", "words"),
+    [
+        ("command", "rm [*].log", "Only this exact command"),
+        ("command", "git log *", "only reads"),
+        ("command", "git *", "change or delete"),
+        ("command", "*", "Every program"),
+        ("command", "rm *.log", "further arguments"),
+        ("path", "~/a.md", "Only this file"),
+        ("path", "~/notes/*", "Every file in ~/notes/"),
+        ("path", "*", "Every file in its home"),
+        ("origin", "https://a.test", "on a.test, and no other"),
+        ("origin", "https://*.test", "Every site that fits"),
+    ],
+)
+def test_a_pattern_s_width_is_put_in_words(argument, pattern, words):
+    assert words in describe(argument, pattern)

@@ -49,3 +49,11 @@ def test_a_line_for_a_request_that_was_settled_meanwhile_is_not_sent(capsys):
     conversation = Conversation(client, {"id": "1", "name": "Bot", "scripted": False}, echoes=True)
     asyncio.run(conversation.submit("hunter2", {"id": "2", "kind": "secret_request"}))
     assert not client.ask.called and "not sent" in capsys.readouterr().out
+
+
+def test_a_command_is_edited_and_then_the_job_is_allowed(new_bot):
+    bot = new_bot(egress=["example.com"])
+    bot.script.then(*(call("shell", command=f"touch {name}") for name in "abc"))
+    shown = chat(bot, "Go.", "/edit touch mine", "job").stdout
+    assert "example.com" in shown and "job (j)" in shown
+    assert [bot.file(name) for name in ("a", "mine", "b", "c")] == [None, "", "", ""]

@@ -1,42 +1,37 @@
-"""The owner's four choices on a parked call."""
+"""Settling a parked call."""
 
-from enum import StrEnum
+from contextlib import suppress
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 
-from policy.decide import Action, Proposal, decide
-from policy.rules import always_allow, rules_for
-from turns.base.errors import Conflict
+from guests.models import Provider
+from policy.decide import Action, job_covers
+from policy.rules import always_allow
+from turns.actions.approval_edits import edit_call
+from turns.actions.parked import ParkedCall
+from turns.base.errors import CallFailed, Conflict
 from turns.base.text import storable
-from turns.calls import registry
 from turns.engine import queueing, requests, transitions
-from turns.engine.judging import proposal_for
 from turns.events.lock import owner_lock
 from turns.models import Approval
 from turns.secrets import vault
 
 NOTE_CHARS = 4000
 
-
-class Choice(StrEnum):
-    ALLOW = "allow"
-    DENY = "deny"
-    TURN = "turn"
-    ALWAYS = "always"
-
+Choice = Approval.Choice
 
 TOLD = {
     Choice.ALLOW: "allowed that {tool} call",
     Choice.DENY: "denied that {tool} call",
+    Choice.JOB: (
+        "allowed that {tool} call, and the rest of this turn's work inside your computer. "
+        "Secrets, outside pages, connected apps and their rules still ask"
+    ),
     Choice.TURN: "allowed {tool} for the rest of this turn",
-    Choice.ALWAYS: "allowed that {tool} call, and wrote a rule for its like",
+    Choice.ALWAYS: "allowed that {tool} call, and wrote a rule for calls like it",
 }
-
-
-def proposal_of(approval: Approval) -> Proposal:
-    tool = registry.find(approval.turn, approval.tool)
-    return proposal_for(approval.bot, tool, approval.call, approval.facts)
 
 
 def decide_approval(
@@ -44,39 +39,65 @@ def decide_approval(
     decision: str,
     note: str = "",
     match: dict[str, str] | None = None,
+    arguments: dict[str, Any] | None = None,
     *,
     by: User,
 ) -> None:
-    """Settle the call. The worker judges it again before it runs, so a new `deny` still wins."""
+    """Settle the call, with `arguments` in place of its own if any are given.
+
+    The worker judges it again before it runs, so a new `deny` still wins.
+    """
     choice, note = Choice(decision), storable(note.strip())
     if len(note) > NOTE_CHARS:
         raise ValidationError({"note": f"A note has at most {NOTE_CHARS:,} characters."})
     if match and choice != Choice.ALWAYS:
         raise ValidationError({"match": "Only the decision `always` takes a match."})
+    if arguments and choice == Choice.DENY:
+        raise ValidationError({"arguments": "A denied call does not run, so it takes no edit."})
     note = vault.masked(approval.bot, note)
     with owner_lock(approval.bot.owner_id):
         approval.refresh_from_db()
         if approval.state != Approval.State.PENDING:
             raise Conflict(f"This call has already been {approval.state}.")
-        turn = approval.turn
-        if choice in (Choice.TURN, Choice.ALWAYS):
+        edit = edit_call(approval, arguments) if arguments else ""
+        if choice == Choice.JOB:
+            _allow_job(approval, by)
+        elif choice in (Choice.TURN, Choice.ALWAYS):
             _widen(approval, choice, match)
-        state = Approval.State.DENIED if choice == Choice.DENY else Approval.State.ALLOWED
-        requests.settle(approval, state, note, by=by)
-        cue = f"[approval] The owner {TOLD[choice].format(tool=approval.tool)}."
-        # A denial's note is in the call's result.
-        queueing.remark(
-            turn, f"{cue} Their note: {note}" if note and choice != Choice.DENY else cue
+        _settle(approval, choice, by, note, edit)
+
+
+def _settle(approval: Approval, choice: Choice, by: User, note: str = "", edit: str = "") -> None:
+    denied = choice == Choice.DENY
+    approval.change(decision=choice)
+    state = Approval.State.DENIED if denied else Approval.State.ALLOWED
+    requests.settle(approval, state, note, by=by)
+    cue = f"[approval] The owner {TOLD[choice].format(tool=approval.tool)}."
+    if note and not denied:  # A denial's note is in the call's result.
+        cue += f" Their note: {note}"
+    queueing.remark(approval.turn, f"{cue}\n{edit}".rstrip())
+    transitions.resume_afresh(approval.turn)
+
+
+def _allow_job(approval: Approval, by: User) -> None:
+    if approval.bot.guest.provider == Provider.SSH:
+        raise Conflict(
+            "This bot works on an SSH machine, where no sandbox contains a job and nothing can be "
+            "undone. Allow this call by itself."
         )
-        transitions.resume_afresh(turn)
+    transitions.grant_job(approval.turn)
+    for waiting in Approval.objects.pending().filter(turn__parent=approval.turn):
+        parked = ParkedCall(waiting)
+        with suppress(CallFailed):
+            if job_covers(parked.proposal, parked.verdict):
+                _settle(waiting, Choice.JOB, by)
 
 
 def _widen(approval: Approval, choice: Choice, match: dict[str, str] | None) -> None:
-    bot, proposal = approval.bot, proposal_of(approval)
-    verdict = decide(rules_for(bot.pk, bot.owner_id), proposal)
-    if verdict.ceiling:
+    parked = ParkedCall(approval)
+    if parked.verdict.ceiling:
         raise Conflict("An administrator requires each such call to ask. Allow or deny this one.")
     if choice == Choice.TURN:
         transitions.grant(approval.turn, approval.tool)
-    elif verdict.action != Action.DENY:  # A rule written now could outrank that denial.
-        always_allow(bot.pk, proposal, match or None)
+    elif parked.verdict.action != Action.DENY:  # A rule written now could outrank that denial.
+        always_allow(approval.bot_id, parked.proposal, match or None)

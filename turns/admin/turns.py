@@ -41,4 +41,4 @@ class ApprovalAdmin(ReadOnlyAdmin):
     list_select_related = "bot", "call"
     search_fields = "call__tool", "bot__name", "bot__owner__username"
     ordering = ("-created_at",)
-    fields = (*list_display, "turn", "reason", "ceiling", "note")
+    fields = (*list_display, "turn", "reason", "ceiling", "decision", "note", "proposed_input")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from django.db.models import F
 
-from policy.decide import Action, Tier, Verdict
+from policy.decide import Action, Proposal, Tier, Verdict, job_covers
 from turns.base.text import clip
 from turns.calls import results
 from turns.calls.tool import Result
@@ -27,18 +27,20 @@ def start(call: Call, goal: str) -> None:
     queueing.start_child(call, roles.CODE_KIND, f"Your goal: {goal}", call.turn.seconds_left)
 
 
-def verdict_for(agent: Turn, asks: Verdict) -> Verdict:
+def verdict_for(agent: Turn, proposal: Proposal, asks: Verdict) -> Verdict:
     """Decide a command that the rules would park. A code agent cannot ask, so it runs or fails."""
-    if not asks.ceiling and (asks.tier == Tier.DEFAULT or _was_approved(agent)):
+    covered = job_covers(proposal, asks) if agent.job_allowed else asks.tier == Tier.DEFAULT
+    if not asks.ceiling and (covered or _was_approved(agent)):
         return Verdict(Action.RUN, Tier.OWNER, "Allowing code_agent covers its commands.")
-    reason = f"{asks.reason} A code agent cannot ask, so the bot must run this itself."
+    why = "A job does not cover the use of a secret." if asks.tier == Tier.DEFAULT else asks.reason
+    reason = f"{why} A code agent cannot ask, so the bot must run this itself."
     return replace(asks, action=Action.DENY, reason=reason)
 
 
 def _was_approved(agent: Turn) -> bool:
-    """Whether a person allowed the very call that started it. A rule's `allow` is not enough."""
+    """Whether a person allowed the very call that started it. A rule or a job is not enough."""
     allowed = Approval.objects.filter(turn=agent.parent_id, state=Approval.State.ALLOWED)
-    return allowed.filter(call__child_id=agent.pk).exists()
+    return allowed.filter(call__child_id=agent.pk).exclude(decision=Approval.Choice.JOB).exists()
 
 
 def summary_if_out_of_rounds(turn: Turn) -> str:

@@ -14,7 +14,7 @@ from django.utils import timezone
 from guests import change_sets, egress, files, jobs, lifecycle
 from guests.desktop.elements import Element, Sighting
 from guests.errors import Exists, GuestError, WakeFailed
-from guests.models import Guest
+from guests.models import Guest, State
 from policy.decide import Verdict
 from turns.base.errors import CallFailed
 from turns.base.storage import file_storage
@@ -156,6 +156,13 @@ def _mark_delivered(turn: Turn, attachment: Attachment, path: str) -> None:
     if not unread.update(text=Replace("text", named, placed, output_field=TextField())):
         moved = f"[server] {attachment.path} was taken, so the owner's file is at {path}."
         Arrival.objects.create(bot=turn.bot, turn=turn, text=moved)
+
+
+def screen_is_gone(approval: Approval) -> bool:
+    """Whether `prepare_for` would refuse the call as stale. A guest that sleeps has to restart."""
+    guest = approval.bot.guest
+    changed = guest.state != State.RUNNING or approval.screen != _screen_of(guest)
+    return bool(approval.screen) and changed
 
 
 def _screen_of(guest: Guest) -> str:

@@ -74,6 +74,7 @@ def create_child(call: Call, kind: str, seconds: float) -> Turn:
         origin=parent.origin,
         lane=parent.lane,
         unattended=parent.unattended,
+        job_allowed=parent.job_allowed,
         started_by_id=parent.started_by_id,
         allowed_seconds=seconds,
         context=Context.objects.create(bot=parent.bot),

@@ -83,6 +83,12 @@ def grant(turn: Turn, tool: str) -> None:
     turn.change(granted=[*turn.granted, tool])
 
 
+def grant_job(turn: Turn) -> None:
+    """A person allowed the job of a waiting turn. Children that it starts later inherit that."""
+    turn.change(job_allowed=True)
+    Turn.objects.unfinished().filter(parent=turn).update(job_allowed=True)
+
+
 def take_back(turn: Turn) -> bool:
     """Fence off a worker that went silent. False if its lease was renewed after `turn` was read."""
     silent = Turn.objects.filter(pk=turn.pk, epoch=turn.epoch, alive_at=turn.alive_at)

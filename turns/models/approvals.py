@@ -1,3 +1,4 @@
+import json
 from typing import Any, Self
 
 from django.conf import settings
@@ -25,6 +26,13 @@ class Approval(Record):
         DENIED = "denied"
         WITHDRAWN = "withdrawn"
 
+    class Choice(models.TextChoices):
+        ALLOW = "allow"
+        DENY = "deny"
+        JOB = "job"
+        TURN = "turn"
+        ALWAYS = "always"
+
     bot = models.ForeignKey(Bot, models.CASCADE, related_name="approvals")
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="approvals")
     call = models.OneToOneField(Call, models.CASCADE, related_name="approval")
@@ -40,6 +48,9 @@ class Approval(Record):
     elements = models.JSONField(default=list)
     pins = models.JSONField(default=list)
     picture = models.CharField(max_length=40, blank=True)
+    decision = models.CharField(max_length=10, choices=Choice, blank=True)
+    # The call's `input` as the bot wrote it, if the approver then edited it.
+    proposed_input = models.TextField(blank=True)
     note = models.TextField(blank=True)
     settled_at = models.DateTimeField(null=True)
     settled_by = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
@@ -61,7 +72,13 @@ class Approval(Record):
     @property
     def arguments(self) -> dict[str, Any]:
         """The call's exact arguments, less the reason that is shown beside them."""
-        arguments = self.call.arguments
+        return self._less_reason(self.call.arguments)
+
+    @property
+    def proposed_arguments(self) -> dict[str, Any] | None:
+        return self._less_reason(json.loads(self.proposed_input)) if self.proposed_input else None
+
+    def _less_reason(self, arguments: dict[str, Any]) -> dict[str, Any]:
         if self.reason or not arguments.get("reason"):
             arguments.pop("reason", None)
         return arguments

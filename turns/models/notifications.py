@@ -16,6 +16,7 @@ class Receiver(models.Model):
     url = EncryptedTextField()
     tried_at = models.DateTimeField(null=True)
     error = models.TextField(blank=True, help_text="Why the last try failed, if it did.")
+    told_of_approval_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         ordering = ["pk"]
@@ -32,6 +33,8 @@ class Notification(Record):
     receiver = models.ForeignKey(Receiver, models.CASCADE, related_name="notifications")
     event = models.CharField(max_length=32)
     bot_id = models.UUIDField(null=True)
+    # It is sent only while this is pending, and together with the receiver's other approvals.
+    approval = models.ForeignKey("turns.Approval", models.CASCADE, null=True, related_name="+")
     title = models.TextField()
     body = models.TextField()
     link = models.TextField()

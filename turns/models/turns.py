@@ -123,6 +123,8 @@ class Turn(Record):
     tools = models.JSONField(default=list)
     # Names of the tools that the owner allowed for the rest of the turn.
     granted = models.JSONField(default=list)
+    # A person chose Allow this job, in this turn or in its parent.
+    job_allowed = models.BooleanField(default=False)
     repeated_call = models.CharField(max_length=32, blank=True)
     repeats = models.IntegerField(default=0)
     # When the model last had a word from the owner.

@@ -5,14 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db import transaction
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from policy.plumbing.threads import start_once
 from policy.plumbing.waiting import release_connection
 from turns.base.links import public_url
 from turns.base.text import storable
-from turns.models import Notification, Receiver
+from turns.events import outbox
+from turns.models import Approval, Notification, Receiver
 from turns.notifications import services
 
 logger = logging.getLogger(__name__)
@@ -60,20 +62,41 @@ def _serve(receiver_id: int) -> None:
 
 
 def _attempt(notification: Notification) -> None:
-    attempts, receiver = notification.attempts + 1, notification.receiver
-    # Another beat may have read the same row.
-    unclaimed = Notification.objects.filter(pk=notification.pk, attempts=notification.attempts)
-    if not unclaimed.update(attempts=attempts, due_at=timezone.now() + CLAIM):
+    receiver = notification.receiver
+    if not (claimed := _claim(notification)):
         return
-    error = services.send(receiver.url, notification)
+    error = services.send(receiver.url, outbox.as_one(claimed))
     _record(receiver, error)
-    if error and attempts < MAX_ATTEMPTS:
-        wait = timedelta(seconds=min(2**attempts, MAX_WAIT_SECONDS))
-        notification.change(due_at=timezone.now() + wait)
+    rows = Notification.objects.filter(pk__in=[one.pk for one in claimed])
+    if not error:
+        rows.delete()
         return
-    if error:
+    wait = timedelta(seconds=min(2 ** (notification.attempts + 1), MAX_WAIT_SECONDS))
+    rows.update(due_at=timezone.now() + wait)
+    given_up, _ = rows.filter(attempts__gte=MAX_ATTEMPTS).delete()
+    if given_up:
         logger.warning("A notification to %s was given up: %s", receiver, error)
-    notification.delete()
+
+
+@transaction.atomic
+def _claim(notification: Notification) -> list[Notification]:
+    """Return it and those that go with it, or none if it is stale or another beat has it."""
+    claim = {"attempts": F("attempts") + 1, "due_at": timezone.now() + CLAIM}
+    if not _due().filter(pk=notification.pk, attempts=notification.attempts).update(**claim):
+        return []
+    if notification.approval_id is None:
+        return [notification]
+    pending = Notification.objects.filter(
+        receiver=notification.receiver, approval__state=Approval.State.PENDING
+    )
+    together = list(pending.order_by("created_at"))
+    if notification not in together:
+        notification.delete()
+        return []
+    others = [one.pk for one in together if one != notification]
+    Notification.objects.filter(pk__in=others).update(**claim)
+    Receiver.objects.filter(pk=notification.receiver_id).update(told_of_approval_at=timezone.now())
+    return together
 
 
 def _record(receiver: Receiver, error: str) -> None:

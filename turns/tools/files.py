@@ -58,6 +58,12 @@ class Edit(Arguments):
 def edit(call: LiveCall, args: Edit) -> Result:
     vault.refuse_masks(call.bot, f"{args.old}\n{args.new}")
     data = files.read(call.guest, args.path, max_bytes=artifacts.MAX_BYTES, check=call.check)
+    files.write(call.guest, args.path, edited(data, args), check=call.check)
+    return Result(f"Edited {args.path}.")
+
+
+def edited(data: bytes, args: Edit) -> bytes:
+    """Return the file's new content, or raise CallFailed."""
     encoding = encoding_of(data)
     text = data.decode(encoding, errors="replace")
     if kinds.is_document(data) or kinds.binary_type(data, text):
@@ -68,14 +74,12 @@ def edit(call: LiveCall, args: Edit) -> Result:
             "your edit. Change it with `shell`."
         )
     try:
-        edited = _replace_once(text, args).encode(encoding)
+        return _replace_once(text, args).encode(encoding)
     except UnicodeEncodeError as error:
         raise CallFailed(
             f"{args.path} was not changed: it is in {encoding}, which has no "
             f"{error.object[error.start]!r}. Use other characters, or convert it with iconv."
         ) from None
-    files.write(call.guest, args.path, edited, check=call.check)
-    return Result(f"Edited {args.path}.")
 
 
 def _replace_once(text: str, args: Edit) -> str:

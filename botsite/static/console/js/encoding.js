@@ -27,6 +27,7 @@ function secret(field) {
 const SHAPES = {
   text: (field) => (field.type === "checkbox" ? field.checked : field.value),
   secret,
+  crlf: (field) => field.value.replaceAll("\n", "\r\n"),
   nullable: (field) => field.value || null,
   lines: (field) => lines(field.value),
   // These are left out when empty, so that the API keeps what it has.
