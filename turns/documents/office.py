@@ -7,7 +7,7 @@ from datetime import datetime, time
 from typing import Any
 from zipfile import ZipFile
 
-from turns.web.extract import html_text
+from turns.web.extract import html_text, parse_html
 
 WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 WORD_MARGIN = re.compile(r"word/(header|footer)\d*\.xml")
@@ -28,7 +28,7 @@ def word_lines(data: bytes) -> Iterator[str]:
     # Links within the document only lead to its footnotes and headings.
     html = re.sub(r' href="#[^"]*"', "", html)
     html = TABLE_CELL.sub(_on_one_line, html)
-    yield re.sub(r"\n\n+", "\n", html_text(html.encode(), ""))
+    yield re.sub(r"\n\n+", "\n", html_text(parse_html(html.encode()), ""))
     archive, margins = ZipFile(io.BytesIO(data)), []
     for part in filter(None, map(WORD_MARGIN.fullmatch, archive.namelist())):
         for paragraph in lxml.etree.fromstring(archive.read(part[0])).iter(f"{WORD}p"):

@@ -44,12 +44,17 @@ PLACEHOLDER_CHARS, SHELL_CHARS = 20, 500
 MAX_REFRESH_SECONDS = 10
 
 
-def read_html(html: bytes, url: str) -> dict[str, Any]:
+def parse_html(html: bytes) -> Any:
     import lxml.html
-    from w3lib.html import get_meta_refresh
 
     parser = lxml.html.HTMLParser(encoding="utf-8", huge_tree=True)
-    page = lxml.html.document_fromstring(STRAY.sub(b" ", html) + b"<p>", parser)
+    return lxml.html.document_fromstring(STRAY.sub(b" ", html) + b"<p>", parser)
+
+
+def read_html(html: bytes, url: str) -> dict[str, Any]:
+    from w3lib.html import get_meta_refresh
+
+    page = parse_html(html)
     # Written out again, so that the tag has one spelling whatever the page's own was.
     tags = "".join(
         f'<meta http-equiv="refresh" content="{escape(plain_refresh(tag), quote=False)}">'
