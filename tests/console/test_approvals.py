@@ -116,10 +116,15 @@ def test_a_tall_card_keeps_its_action_in_view_and_offers_no_allow_in_vain(visit,
     bot.upload("list.txt", b"milk\n")
     page = visit(f"{bot.path}/", api, **PHONE)
     bot.start(
-        call("shell", command="touch first\n" + "true\n" * 80, reason="To begin."),
+        call("shell", command="touch first\n" + "true\n" * 80, reason="To begin. " * 30),
         call("edit", path="list.txt", old="tea", new="coffee"),
     )
     expect(button(page, "Allow")).to_be_in_viewport()
+    header, allow = (
+        card(page).locator("header").bounding_box(),
+        button(page, "Allow").bounding_box(),
+    )
+    assert header["y"] + header["height"] <= allow["y"]
     for text in ("touch first", "To begin."):
         expect(card(page).locator("header").get_by_text(text)).to_be_in_viewport(ratio=1)
     button(page, "Deny").tap()
