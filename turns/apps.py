@@ -2,6 +2,7 @@ import pkgutil
 from importlib import import_module
 
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
 
 # Modules that listen to signals.
 RECEIVERS = (
@@ -18,6 +19,7 @@ class TurnsConfig(AppConfig):
     verbose_name = "Bots and their work"
 
     def ready(self) -> None:
+        post_migrate.connect(import_module("turns.models.search_index").install, sender=self)
         for module in RECEIVERS:
             import_module(f"turns.{module}")
         # Importing a tool's module declares its tools.

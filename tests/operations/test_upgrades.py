@@ -115,6 +115,8 @@ def settle_the_approval(bot, context):
     attachment = next(row for row in bot.list("thread") if row["files"])["files"][0]
     assert bot.api.http.get(attachment["url"]).text == "kept\n"
     assert len(bot.api.all(f"{bot.path}/thread/?search=chapter")) == 24
+    assert "naïve art" in bot.do(call("recall", query="NAIVE")).text
+    assert "Read chapter 7." in bot.do(call("recall", query="read chapter 7")).text
 
 
 def answer_the_question(bot):

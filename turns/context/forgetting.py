@@ -1,7 +1,7 @@
 """Take deleted memories out of a context."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from turns.context import transcript
@@ -12,14 +12,14 @@ from turns.models.context import Part
 
 TOOL = "update_memory"
 DELETED = "(no longer in your memory)"
-# A shorter text could be in a summary by chance.
+# A shorter text could be there by chance.
 MIN_QUOTE_CHARS = 8
 
 
 def drop_deleted(bot: Bot, context: Context) -> None:
     """Drop all briefings on memory if any is out of date. The caller then briefs afresh."""
     entries = transcript.load(context.pk)
-    gone = {_plain(text) for entry in entries for text in _memories_in(entry)} - {"", DELETED}
+    gone = memories_in(entries)
     if gone:
         gone -= {_plain(text) for text in bot.memory.live().values_list("text", flat=True)}
     if not gone:
@@ -29,6 +29,22 @@ def drop_deleted(bot: Bot, context: Context) -> None:
     transcript.replace(context.pk, scrubbed)
     headings = MEMORY_HEADINGS.values()
     context.briefed = {key: told for key, told in context.briefed.items() if key not in headings}
+
+
+def memories_in(entries: Iterable[Entry]) -> set[str]:
+    """Return each memory that the entries list or write, in lower case."""
+    return {_plain(text) for entry in entries for text in _memories_in(entry)} - {"", DELETED}
+
+
+def without_quotes(text: str, memories: Iterable[str], stand_in: str = DELETED) -> str:
+    """Replace each memory that the text quotes, whatever its case and spacing."""
+    plain = _plain(text)
+    # A sentence is often quoted without its full stop. Longest first, since one may hold another.
+    for memory in sorted((_plain(one).rstrip(".") for one in memories), key=len, reverse=True):
+        if len(memory) >= MIN_QUOTE_CHARS and memory in plain:
+            quote = r"\s+".join(map(re.escape, memory.split()))
+            text = re.sub(quote, stand_in, text, flags=re.IGNORECASE)
+    return text
 
 
 def _tier_of(entry: Entry) -> str | None:
@@ -56,11 +72,10 @@ def _remembered_by(part: Part) -> str:
 def _scrub(kind: str, gone: set[str], part: Part) -> Part:
     if _plain(_remembered_by(part)) in gone:
         part["arguments"]["text"] = DELETED
-    elif kind == Kind.SUMMARY:
-        for text in gone:
-            if len(text) >= MIN_QUOTE_CHARS:
-                quote = r"\s+".join(map(re.escape, text.split()))
-                part["text"] = re.sub(quote, DELETED, part["text"], flags=re.IGNORECASE)
+    elif part["type"] == "call" and part["name"] == "save_note" and "text" in part["arguments"]:
+        part["arguments"]["text"] = without_quotes(str(part["arguments"]["text"]), gone)
+    elif part["type"] == "text" and kind in (Kind.SUMMARY, Kind.REPLY):
+        part["text"] = without_quotes(part["text"], gone)
     return part
 
 

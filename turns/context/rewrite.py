@@ -9,7 +9,7 @@ from django.conf import settings
 from policy.plumbing.waiting import Check
 from turns.base import prompts
 from turns.base.text import clip
-from turns.context import artifacts, compaction, transcript
+from turns.context import artifacts, compaction, dropped, transcript
 from turns.context.limits import MAX_RESULT_CHARS, Limits
 from turns.context.transcript import Kind, chars_of
 from turns.llm.ask import ask, helper_for
@@ -49,6 +49,7 @@ def rewritten(
 
     text = transcript.as_text([*read, *unread])
     artifact = artifacts.store(turn.bot, text.encode())
+    dropped.keep(turn.bot, entries)
     summary = clip(_summarise(turn, text, check) or _digest(read), SUMMARY_CHARS)
     head = [prompts.render("rewritten", artifact=artifact.id, summary=summary), *_standing(turn)]
     budget = max(limits.kept_chars - chars_of(fitted), least) if keep_rounds else least
@@ -83,6 +84,7 @@ def _fitted(bot: Bot, unread: list[Entry], chars: int) -> list[Entry]:
 def fresh_start(turn: Turn, entries: Sequence[Entry]) -> list[Entry]:
     """There is no summary, since one could carry along whatever the model objected to."""
     artifact = artifacts.store(turn.bot, transcript.as_text(entries).encode())
+    dropped.keep(turn.bot, entries)
     return [Entry.saying(Kind.REMARK, prompts.render("fresh_start", artifact=artifact.id))]
 
 

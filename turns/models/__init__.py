@@ -4,6 +4,7 @@ from turns.models.bots import Bot
 from turns.models.channels import Chain, Channel, Membership
 from turns.models.connectors import Connector, ConnectorSession, LocalListing, SignInRecord
 from turns.models.context import Context, Entry
+from turns.models.dropped import DroppedText
 from turns.models.events import Activity, Event
 from turns.models.files import Artifact, Attachment
 from turns.models.memory import Memory
@@ -33,6 +34,7 @@ __all__ = [
     "Connector",
     "ConnectorSession",
     "Context",
+    "DroppedText",
     "Entry",
     "Event",
     "FoundAddress",

@@ -5,8 +5,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from turns.models.base import Record
 from turns.models.bots import Bot
+from turns.models.search import Searchable, TermsField
 
 NOTE_LIFE = timedelta(hours=48)
 
@@ -23,7 +23,7 @@ class MemoryQuerySet(models.QuerySet["Memory"]):
         return self.filter(_expired())
 
 
-class Memory(Record):
+class Memory(Searchable):
     """One entry of a bot's memory."""
 
     class Tier(models.TextChoices):
@@ -34,6 +34,7 @@ class Memory(Record):
     bot = models.ForeignKey(Bot, models.CASCADE, related_name="memory", db_index=False)
     tier = models.CharField(max_length=8, choices=Tier)
     text = models.TextField()
+    terms = TermsField(of=["text"])
     # Of the text, less its letter case and spacing.
     digest = models.CharField(max_length=64, editable=False)
 
@@ -41,7 +42,10 @@ class Memory(Record):
 
     class Meta:
         verbose_name_plural = "memory"
-        indexes = [models.Index(fields=["bot", "tier", "created_at"])]
+        indexes = [
+            models.Index(fields=["bot", "tier", "created_at"]),
+            models.Index(fields=["bot", "created_at"]),
+        ]
         constraints = [
             models.UniqueConstraint(fields=["bot", "tier", "digest"], name="no_duplicate_memory")
         ]

@@ -1,12 +1,13 @@
-import re
 from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
 
-from turns.models.base import Record, person_field
+from turns.base.terms import parse_query
+from turns.models.base import person_field
 from turns.models.bots import Bot
 from turns.models.channels import Channel
+from turns.models.search import Searchable, TermsField, matching
 from turns.models.turns import Call, Cause, Turn
 
 
@@ -19,12 +20,13 @@ class RowQuerySet(models.QuerySet["Row"]):
         return self.filter(state=Row.State.OPEN, turn__lane="")
 
     def containing(self, text: str) -> Self:
-        # SQLite's LIKE ignores the case of ASCII letters only.
-        pattern = re.escape(text)
-        return self.filter(Q(text__iregex=pattern) | Q(answer__iregex=pattern))
+        """Rows with all of the text's words. Text that has none, such as `?!`, is sought as is."""
+        if terms := parse_query(text):
+            return matching(self, terms)
+        return self.filter(Q(text__contains=text) | Q(answer__contains=text))
 
 
-class Row(Record):
+class Row(Searchable):
     class Kind(models.TextChoices):
         USER = "user"
         MESSAGE = "message"
@@ -45,6 +47,7 @@ class Row(Record):
     turn = models.ForeignKey(Turn, models.SET_NULL, null=True, related_name="rows")
     kind = models.CharField(max_length=16, choices=Kind)
     text = models.TextField(blank=True)
+    terms = TermsField(of=["text", "answer"])
 
     # Of questions and secret requests.
     call = models.OneToOneField(Call, models.SET_NULL, null=True, related_name="row")

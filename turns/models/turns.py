@@ -11,6 +11,7 @@ from turns.models.bots import Bot
 from turns.models.channels import Channel
 from turns.models.context import Context
 from turns.models.roles import CODE_KIND, COMMAND_KIND, TASK, Role, role_of
+from turns.models.search import Searchable, TermsField
 
 
 class Cause(models.TextChoices):
@@ -57,7 +58,7 @@ class TurnQuerySet(models.QuerySet["Turn"]):
         return sorted(self, key=lambda turn: turn.created_at)
 
 
-class Turn(Record):
+class Turn(Searchable):
     class State(models.TextChoices):
         QUEUED = "queued"
         RUNNING = "running"
@@ -91,6 +92,7 @@ class Turn(Record):
     detail = models.TextField(blank=True)
     # The last prose of a task or of a routine's run.
     report = models.TextField(blank=True)
+    terms = TermsField(of=["report"])
     # It failed, and nobody has retried or dismissed it yet.
     in_inbox = models.BooleanField(default=False)
     cost_usd = models.DecimalField("cost ($)", max_digits=16, decimal_places=8, default=0)
