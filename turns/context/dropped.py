@@ -15,6 +15,7 @@ from turns.base.text import storable
 from turns.context import forgetting
 from turns.context.transcript import Kind
 from turns.models import Bot, DroppedText, Entry
+from turns.models.dropped import MAX_LABEL_CHARS
 
 # Their calls and results repeat rows or memory, or read logs that do.
 REPEATING_TOOLS = (
@@ -79,7 +80,8 @@ def _texts_in(entries: Sequence[Entry]) -> Iterator[tuple[Any, str, str]]:
             else:
                 label = _label_of(entry.kind, text)
             if label and text.strip() and tools.get(part.get("id", "")) not in REPEATING_TOOLS:
-                yield turn_id, label, storable(text)
+                # A model can make up any name for a tool.
+                yield turn_id, storable(label)[:MAX_LABEL_CHARS], storable(text)
 
 
 def _label_of(kind: str, text: str) -> str:

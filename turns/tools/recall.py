@@ -50,8 +50,10 @@ def recall(call: LiveCall, args: Recall) -> Result:
 
 
 def _moment(day: date | None, clock: time, zone: ZoneInfo) -> datetime | None:
+    if day is None:
+        return None
     # The first and last years would overflow on their way to UTC.
-    return day and datetime.combine(min(max(day, date(2, 1, 1)), date(9998, 1, 1)), clock, zone)
+    return datetime.combine(min(max(day, date(2, 1, 1)), date(9998, 1, 1)), clock, zone)
 
 
 def _listed(hits: list[Passage], terms: Sequence[Term], zone: ZoneInfo, max_chars: int) -> str:
