@@ -24,7 +24,8 @@ class TermsField(models.TextField):
 
     def __init__(self, of: Sequence[str], **options: Any) -> None:
         self.of = tuple(of)
-        super().__init__(**options | {"default": "", "editable": False})
+        options.update(default="", editable=False)
+        super().__init__(**options)
 
     def deconstruct(self) -> Any:
         name, path, _, _ = super().deconstruct()
