@@ -96,7 +96,7 @@ def make_searchable(apps, schema_editor):
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("turns", "0012_search_terms"),
+        ("turns", "0015_search_terms"),
     ]
 
     operations = [migrations.RunPython(make_searchable)]

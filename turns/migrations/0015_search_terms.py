@@ -9,7 +9,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("turns", "0011_approved_elements"),
+        ("turns", "0014_jobs_and_edits"),
     ]
 
     operations = [
