@@ -5,14 +5,20 @@ from unittest.mock import Mock
 import pytest
 from django.core.files.storage import FileSystemStorage
 
+from botsite.operations import restore
 from guests import egress
 from guests.models import BlockedHost
 from tests.autonomy.steps import advance, causes, shown, turns_of
 from tests.engine.test_leases import at
 from tests.harness.standin import Reply, call, say
+from turns.actions.bots import cancel_turn
+from turns.actions.channels import create_channel, send_to_channel, update_channel
+from turns.actions.failures import retry_turn
+from turns.actions.hosts import allow_blocked_host
 from turns.context import artifacts
-from turns.engine import recovery
-from turns.models import Bot, Turn
+from turns.engine import queueing, recovery
+from turns.events.lock import owner_lock
+from turns.models import Bot, Cause, Turn
 from turns.routines.changes import create_routine
 from turns.routines.runs import run_now
 
@@ -92,6 +98,81 @@ def test_a_failed_turn_waits_until_it_is_retried_or_dismissed(inline, rest, stra
         rest.ask("post", f"/turns/{turn}/retry/", expect=409)
     rest.ask("post", f"/turns/{second.pk}/dismiss/")
     assert rest.all("/inbox/") == []
+
+
+def asked_by_a_bot(inline):
+    with owner_lock(inline.owner.pk):
+        return queueing.start_turn(inline.row, Cause.AGENT, "[agent] Count the geese.")
+
+
+def test_a_task_in_the_background_waits_on_though_a_person_writes(inline, later, broker):
+    inline.children.otherwise = Reply(status=529)
+    inline.script.then(call("task", kind="explore", brief="Go."))
+    advance(broker, asked_by_a_bot(inline))
+    later(minutes=1)
+    advance(broker, inline.start(call("ask_user", question="Which?")))
+    later(hours=1)
+    assert Turn.objects.tasks().get().state == "running"
+
+
+def test_a_retry_holds_what_was_never_read_and_a_cancel_ends_it(inline, run, broker):
+    failed = run()
+    restore._bring_to_rest()
+    retry = retry_turn(failed, by=inline.owner)
+    assert "Check the geese." in retry.arrivals.get().text
+    cancel_turn(retry, by=inline.owner)
+    broker.drain()
+    assert len(turns_of(inline)) == 2 and not inline.script.requests
+
+
+@pytest.mark.parametrize("resumed_by", ["retry", "host"])
+def test_work_that_is_resumed_stays_out_of_a_channel_that_the_bot_left(
+    inline, another, broker, resumed_by
+):
+    channel = create_channel(inline.owner, "Farm", [inline.row])
+    inline.script.then(call("wait", ms=0), Reply(status=401), say("Twelve."))
+    turn = send_to_channel(channel, f"@{inline.row.name} Count.", by=inline.owner).turn
+    with at("ran", lambda: egress.record_refusal(inline.row.guest_id, "example.com", 443)):
+        broker.drain()
+    turn.calls.update(result="Your computer was not allowed to reach example.com.")
+    update_channel(channel, members=[another("Other").row])
+    if resumed_by == "retry":
+        retry_turn(turn, by=inline.owner)
+    else:
+        allow_blocked_host(BlockedHost.objects.get(), by=inline.owner)
+    broker.drain()
+    assert inline.row.rows.get(text="Twelve.").channel is None
+
+
+@pytest.fixture
+def storage_down(inline, broker, monkeypatch):
+    """Start a turn whose call finds file storage down."""
+
+    def storage_down(start):
+        inline.script.then(call("read_artifact", id=artifacts.store(inline.row, b"safe").pk))
+        monkeypatch.setattr(FileSystemStorage, "_open", Mock(side_effect=OSError(5, "I/O error")))
+        start()
+        broker.step()
+        broker.step()
+
+    return storage_down
+
+
+def test_an_outage_that_is_over_takes_no_patience_from_the_next(inline, storage_down, later):
+    working = FileSystemStorage._open
+    storage_down(inline.start)
+    FileSystemStorage._open = working
+    inline.script.then(Reply(status=529))
+    later(minutes=3)
+    assert "Retrying" in later(minutes=1).doing
+
+
+def test_a_message_that_joins_a_turn_ends_its_long_wait_for_storage(inline, storage_down, later):
+    storage_down(lambda: asked_by_a_bot(inline))
+    assert later(hours=1).state == "running"
+    inline.start(text="Are you there?")
+    later(minutes=1)
+    assert [turn.stop_reason for turn in turns_of(inline)] == ["error", ""]
 
 
 def test_a_short_outage_of_file_storage_is_waited_out(inline, broker, later, monkeypatch):

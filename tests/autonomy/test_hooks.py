@@ -73,6 +73,19 @@ def test_posts_outlast_a_pause_a_cancel_and_a_restore(hook, inline, broker, rest
     assert orders_read(inline) == [0, 1, 2]
 
 
+@pytest.mark.parametrize("cancelled", [True, False])
+def test_posts_wait_again_only_if_no_model_has_answered_them(hook, inline, broker, cancelled):
+    inline.script.then(Reply(status=529))
+    hook.post("order-1")
+    broker.step()
+    if cancelled:
+        cancel_turn(turns_of(inline)[0], by=inline.owner)
+    for _ in range(2):
+        runs.fire_due()
+        broker.drain()
+    assert len(inline.script.requests) == 2 and "order-1" in shown(inline)
+
+
 def test_a_failed_run_keeps_its_posts_for_a_retry(hook, inline, broker):
     inline.script.then(call("wait", ms=0), Reply(status=401))
     hook.post("order-1"), hook.post("order-2")

@@ -1,5 +1,6 @@
 """Firing routines, and what owners and bots do with them."""
 
+import uuid
 from urllib.parse import urlsplit
 
 import pytest
@@ -153,6 +154,16 @@ def test_the_limit_holds_a_turn_that_the_runs_task_woke_and_not_the_owners(make,
     inline.run(question)
     sweep("05T11:00")
     assert inline.question()
+
+
+def test_runs_that_one_turn_scheduled_each_keep_their_own_limit(make, sweep, inline):
+    inline.script.otherwise = call("ask_user", question="Send it?")
+    make(wait_limit_minutes=30)
+    make(name="Patient", cron="1 9 * * *")
+    Routine.objects.update(origin=uuid.uuid4())
+    for moment in ("05T09:00", "05T09:01", "05T09:35"):
+        sweep(moment)
+    assert [turn.state for turn in turns_of(inline)] == ["done", "waiting"]
 
 
 def test_minutes_lengthen_the_deadline(make, sweep, inline, clock):

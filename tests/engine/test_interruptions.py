@@ -2,10 +2,14 @@
 
 import pytest
 
+from guests.models import Guest
+from tests.autonomy.steps import advance
 from tests.harness.standin import Reply, call, say, together
 from tests.harness.waiting import until
+from turns.actions.bots import cancel_turn
 from turns.actions.thread import send_message
-from turns.models import Approval, Row
+from turns.engine import computer, queueing
+from turns.models import Approval, Cause, Row, Turn
 
 
 def while_thinking(inline, reply):
@@ -38,6 +42,48 @@ def test_such_a_message_moves_a_task_to_the_background(inline):
     inline.run(while_thinking(inline, call("task", kind="explore", brief="Count.", wait=True)))
     assert "background" in inline.told()[0].text
     assert inline.script.requests[-1].text.count("Twelve geese.") == 1
+
+
+@pytest.fixture
+def code_agent(inline, monkeypatch):
+    """A call of the code agent, by a bot that only seems to have a computer."""
+    monkeypatch.setattr(Guest, "has_computer", True)
+    monkeypatch.setattr(computer, "wake", lambda lease: None)
+    inline.rule("allow", "code_agent")
+    return call("code_agent", goal="Count.")
+
+
+@pytest.mark.parametrize("written", ["while it thinks", "while it waits"])
+@pytest.mark.parametrize("then", [Reply(), Reply(status=401)], ids=["finishes", "fails"])
+def test_a_code_agent_in_the_background_reports_however_its_parent_ends(
+    inline, broker, code_agent, written, then
+):
+    inline.children.then(Reply(text="Twelve geese."))
+    if written == "while it thinks":
+        turn = inline.start(while_thinking(inline, code_agent), then)
+    else:
+        advance(broker, turn := inline.start(code_agent))
+        inline.start(then)
+    assert advance(broker, turn).state == "done"
+    assert str(Turn.objects.tasks().get().pk) in inline.told()[0].text
+    broker.drain()
+    assert inline.script.requests[-1].text.count("Twelve geese.") == 1
+    assert not Turn.objects.unfinished().exists()
+
+
+def test_a_code_agent_in_the_background_can_be_cancelled(inline, broker, code_agent):
+    advance(broker, inline.start(code_agent))
+    advance(broker, inline.start(text="Stop that."))
+    cancel_turn(Turn.objects.owned_by(inline.owner).unfinished().get(), by=inline.owner)
+    broker.drain()
+    assert not inline.children.requests and not Turn.objects.unfinished().exists()
+
+
+def test_what_follows_from_an_ended_tasks_code_agent_reaches_the_bot(inline, code_agent):
+    inline.children.then(code_agent)
+    inline.run(call("task", kind="executor", brief="Count.", wait=True))
+    agent = Turn.objects.get(kind="code")
+    assert queueing.deliver(inline.row, Cause.APPROVAL, "Go on.", about=agent).state == "queued"
 
 
 SLOW = "echo ran >> log; until [ -e go ]; do sleep 0.1; done; echo sum-$((40+2))"

@@ -14,19 +14,20 @@ def retry_turn(turn: Turn, *, by: User) -> Turn:
     """Start a turn that takes the failed one's work up, in the context that it left."""
     with owner_lock(turn.bot.owner_id):
         _take_from_inbox(turn)
-        retry = queueing.start_turn(
+        # A turn that failed before it opened still holds what started it.
+        unread = list(turn.arrivals.order_by("id").values_list("text", flat=True))
+        turn.arrivals.all().delete()
+        return queueing.start_turn(
             turn.bot,
             turn.cause,
-            _cue_for(turn),
-            channel_id=turn.channel_id,
+            "\n".join([*unread, _cue_for(turn)]),
+            channel_id=None if queueing.has_left_channel(turn) else turn.channel_id,
             origin=turn.origin,
             seconds=turn.allowed_seconds,
             lane=turn.lane,
             context=turn.context,
             by=by,
         )
-        turn.arrivals.update(turn=retry)  # What started it, if it failed before reading that.
-    return retry
 
 
 def dismiss_failure(turn: Turn) -> None:

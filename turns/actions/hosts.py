@@ -38,7 +38,8 @@ def resuming_jobs(bot: Bot, by: User) -> Iterator[None]:
             f"[approval] The owner allowed {', '.join(hosts)}, which you had been refused. "
             "Go on with the job that needed it, if that is unfinished."
         )
-        queueing.deliver(bot, Cause.APPROVAL, text, about=turn, by=by)
+        about = None if turn and queueing.has_left_channel(turn) else turn
+        queueing.deliver(bot, Cause.APPROVAL, text, about=about, by=by)
 
 
 def _refused_turns(bot: Bot, blocked: BlockedHost) -> list[Turn | None]:

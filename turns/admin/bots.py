@@ -1,9 +1,10 @@
 """Bots, and the names of their secrets. No page here holds a secret's value."""
 
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 from django.contrib import admin
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
@@ -59,7 +60,7 @@ class BotAdmin(admin.ModelAdmin):
     @admin.action(description="Cancel the turns of the selected bots", permissions=["change"])
     def stop_turns(self, request: HttpRequest, bots: QuerySet[Bot]) -> None:
         for bot in bots:
-            end_all_turns(bot)
+            end_all_turns(bot, by=cast(User, request.user))
         self.message_user(request, "Their turns were cancelled.")
 
     def has_add_permission(self, request: HttpRequest) -> bool:

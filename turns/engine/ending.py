@@ -1,6 +1,7 @@
 """The one way that a turn ends, whoever ends it. It leaves the bot able to talk."""
 
 from django.contrib.auth.models import User
+from django.db.models import Q
 
 from turns.base.text import storable
 from turns.calls.results import OUTCOME_UNKNOWN, Outcome
@@ -59,8 +60,8 @@ def end_turn(
         transitions.mark_done(turn, reason, detail or DETAILS.get(reason, ""), by, kept)
         if reason != StopReason.FINISHED:
             requests.withdraw_all(turn)
-            _close_calls(turn)
             _cancel_children(turn, by)
+            _close_calls(turn)
         snapshots.after_turn(turn)
         # The last reply can cross a cap's warning line, and no call may follow it for hours.
         caps.warn_if_near(bot.owner_id, turn)
@@ -104,9 +105,11 @@ def _close_calls(turn: Turn) -> None:
 
 
 def _cancel_children(turn: Turn, by: User | None) -> None:
-    """Only a cancel ends tasks. After any other ending they go on in the background."""
-    for child in Turn.objects.unfinished().filter(parent=turn):
-        if turn.stop_reason == StopReason.CANCELLED or not child.is_task:
+    """A cancel ends them all. Any other ending ends only a code agent that the turn waits for."""
+    waiting = turn.calls.filter(round=turn.round, state=Call.State.WAITING)
+    awaited = list(waiting.exclude(child_id=None).values_list("child_id", flat=True))
+    for child in turn.bot.turns.unfinished().filter(Q(parent=turn) | Q(pk__in=awaited)):
+        if turn.stop_reason == StopReason.CANCELLED or (child.pk in awaited and not child.is_task):
             end_turn(child, StopReason.CANCELLED, by=by, report=False)
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from turns.engine import transitions
 from turns.engine.lease import Lease
-from turns.models import Turn
+from turns.models import Cause, Turn
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,9 @@ def retry_later(lease: Lease, why: str, after_seconds: float = 0) -> bool:
 
 def waits_out_outages(turn: Turn) -> bool:
     """Whether no person is waiting for this turn, or for one that is queued behind it."""
-    if not turn.unattended:
+    if not turn.unattended or turn.arrivals.filter(cause=Cause.MESSAGE).exists():
         return False
+    if turn.parent_id and not turn.bot.turns.unfinished().filter(pk=turn.parent_id).exists():
+        return True  # Nothing queues behind a task in the background.
     in_its_lane = turn.bot.turns.unfinished().top_level().filter(lane=turn.lane)
     return not in_its_lane.filter(unattended=False).exists()

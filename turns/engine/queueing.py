@@ -56,7 +56,8 @@ def start_turn(
 
 def start_child(call: Call, kind: str, text: str, seconds: float) -> Turn:
     """Start a turn with a fresh context, which runs beside the one that made the call."""
-    child = create_child(call, kind, seconds)
+    child = create_child(call.turn, kind, seconds)
+    call.change(child_id=child.pk)
     _add_arrival(child, Cause.TASK, text, None)
     if child.role.shown:
         announce(child.bot.owner_id, child)
@@ -64,9 +65,8 @@ def start_child(call: Call, kind: str, text: str, seconds: float) -> Turn:
     return child
 
 
-def create_child(call: Call, kind: str, seconds: float) -> Turn:
-    parent = call.turn
-    child = Turn.objects.create(
+def create_child(parent: Turn, kind: str, seconds: float) -> Turn:
+    return Turn.objects.create(
         bot=parent.bot,
         cause=Cause.TASK,
         parent=parent,
@@ -79,8 +79,6 @@ def create_child(call: Call, kind: str, seconds: float) -> Turn:
         allowed_seconds=seconds,
         context=Context.objects.create(bot=parent.bot),
     )
-    call.change(child_id=child.pk)
-    return child
 
 
 def deliver(
@@ -98,7 +96,7 @@ def deliver(
     `about` is the turn that it follows from, whose lane, destination and context it keeps to.
     Without one it goes to the conversation's turn for `channel_id`.
     """
-    if about and about.parent and (about.state == Turn.State.DONE or not about.asks_a_model):
+    while about and about.parent and (about.state == Turn.State.DONE or not about.asks_a_model):
         about = about.parent
     if about and about.parent_id:
         _add_arrival(about, cause, text, row)
@@ -134,15 +132,21 @@ def _joinable(
     return next(iter(queued or filter(_is_in_progress, turns)), None)
 
 
+def has_left_channel(turn: Turn) -> bool:
+    """Whether the bot may no longer write where this turn, or its parent, did."""
+    while turn.parent:
+        turn = turn.parent
+    return bool(turn.channel_id) and not turn.bot.channels.filter(pk=turn.channel_id).exists()
+
+
 def echo(row: Row, text: str) -> None:
     """Tell the conversation what a routine's run said or heard, when it next reads anything."""
     assert row.bot, "only a bot's rows are echoed"
     Arrival.objects.create(bot=row.bot, text=storable(text), row=row)
     echoes = Arrival.objects.filter(bot=row.bot, turn=None, cause="").exclude(row=None)
     older = echoes.order_by("-id").values_list("pk", flat=True)[MAX_ECHOES:]
-    echoes.filter(
-        pk__in=list(older)
-    ).delete()  # They stay in the thread, where `recall` finds them.
+    # Their rows stay in the thread, where `recall` finds them.
+    echoes.filter(pk__in=list(older)).delete()
 
 
 def causes_like(cause: str) -> Sequence[str]:

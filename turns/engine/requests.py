@@ -6,8 +6,7 @@ Callers hold the owner's lock.
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from turns.calls.results import Outcome
-from turns.engine import tasks, transitions
+from turns.engine import background, transitions
 from turns.events.log import announce
 from turns.models import Approval, Call, Row, Turn
 
@@ -42,5 +41,5 @@ def interrupt(turn: Turn) -> None:
     else:
         call = turn.calls.get(round=turn.round, state=Call.State.WAITING)
         if call.child_id:
-            transitions.conclude_call(call, Outcome(tasks.moved_to_background(call.child_id)))
+            transitions.conclude_call(call, background.stop_waiting_for_child(call))
             transitions.resume_afresh(turn)

@@ -31,7 +31,6 @@ from turns.engine import (
     computer,
     planner,
     snapshots,
-    tasks,
     transitions,
     warm,
 )
@@ -62,7 +61,7 @@ def think(lease: Lease) -> None:
     if summary := code_agent.summary_if_out_of_rounds(turn):
         stop(lease, StopReason.FINISHED, prose=summary)
         return
-    if not turn.asks_a_model:  # It only waited for a command, which has ended.
+    if not turn.asks_a_model:  # It only waited for a call in the background, which has ended.
         stop(lease, StopReason.FINISHED)
         return
     entries = arrivals.claim_and_read(lease)
@@ -144,7 +143,7 @@ def act(lease: Lease) -> None:
                 transitions.close_round(lease, why_not_run=MESSAGE_FIRST)
             except background.MessageArrived:
                 background.move_to_task(lease, call)
-    if not lease.released:  # The last result was stored while the turn waited.
+    if not lease.released:  # An answer or a child's report was the round's last result.
         transitions.close_round(lease)
 
 
@@ -230,7 +229,7 @@ def _park(lease: Lease, live: LiveCall, tool: Tool, arguments: Any, judgement: J
 
 
 def _run(lease: Lease, live: LiveCall, tool: Tool, arguments: Any) -> None:
-    transitions.claim(lease)
+    transitions.claim(lease)  # A recovered call has written nothing yet.
     if tool.after_crash == Recovery.REPORT_UNKNOWN:
         live.check = lease.check  # No other worker could finish it, so this one does not drain.
     elif tool.can_go_to_background:
@@ -286,7 +285,7 @@ def _commit(
                 if not live.record.child_id:
                     raise
                 # As it would have been if the message had come a moment later.
-                return Outcome(tasks.moved_to_background(live.record.child_id))
+                return background.stop_waiting_for_child(live.record)
             return result
         outcome = results.prepare(live.bot, result, live.used_secrets)
         return outcome.plus(loop_guard.warning(lease.turn.repeats))

@@ -3,8 +3,6 @@
 A report is written in the transaction that ends the task, under the owner's lock.
 """
 
-from uuid import UUID
-
 from django.conf import settings
 
 from turns.base.errors import CallFailed
@@ -34,13 +32,6 @@ def start(call: Call, kind: str, brief: str) -> Turn:
     return task
 
 
-def moved_to_background(task_id: UUID) -> str:
-    return (
-        f"The owner wrote, so this goes on in the background, as task {task_id}. "
-        "Its result will reach you when it ends."
-    )
-
-
 def finish(task: Turn, report: Result | None) -> None:
     """Give the report to the call that waits for it, or else to the bot's next round."""
     bot = task.bot
@@ -57,8 +48,11 @@ def finish(task: Turn, report: Result | None) -> None:
 def deliver_report(child: Turn, report: Outcome) -> Call | None:
     """Return the call that was waiting for it, if any. The caller then resumes that call's turn."""
     parent = Turn.objects.get(children=child)
-    if call := parent.calls.filter(child_id=child.pk, state=Call.State.WAITING).first():
-        transitions.conclude_call(call, report.plus(loop_guard.warning(parent.repeats)))
+    # A code agent in the background is awaited by another child of its parent.
+    family = [parent, *parent.children.unfinished()]
+    waiting = Call.objects.filter(turn__in=family, child_id=child.pk, state=Call.State.WAITING)
+    if call := waiting.first():
+        transitions.conclude_call(call, report.plus(loop_guard.warning(call.turn.repeats)))
         return call
     cause = Cause.TASK_FAILED if report.failed else Cause.TASK_COMPLETED
     text = f"[{cause}] Task {child.pk} ({child.kind}) reports:\n{quoted(report.text)}"

@@ -36,6 +36,8 @@ State, Phase = Turn.State, Turn.Phase
 DOING_CHARS = 200
 # A usable reply ends any run of failures.
 _ANSWERED = {"retries": 0, "setbacks": 0, "failing_since": None, "recoveries": 0, "doing": ""}
+# So does a call's result, after file storage was out of reach.
+_CALL_ENDED = {"retries": 0, "failing_since": None, "recoveries": 0, "doing": ""}
 
 
 class MessageUnread(Exception):
@@ -136,11 +138,14 @@ def clear_failure(turn: Turn) -> None:
 
 
 def adopt_call(task: Turn, call: Call) -> None:
-    """A new task takes over a running call. It starts at `act`, and attaches to that call."""
+    """A new task takes over a call that runs, or that waits for a child. It starts at `act`."""
     Call.objects.filter(pk=call.pk).update(turn=task, round=task.round)
     now = timezone.now()
     task.change(state=State.RUNNING, started_at=now, phase=Phase.ACT, tools=[call.tool])
-    _announce(task)
+    if call.state == Call.State.WAITING:
+        _wait(task, "Running the code agent")
+    else:
+        _announce(task)
 
 
 def give_desktop(task: Turn) -> None:
@@ -333,7 +338,7 @@ def finish_call(
         if is_last:
             _append_results(lease)
 
-    changes = {"doing": "", "recoveries": 0, **(_next_round(lease.turn) if is_last else {})}
+    changes = {**_CALL_ENDED, **(_next_round(lease.turn) if is_last else {})}
     lock = ran_at_once and lease.turn.is_task
     _write_call(lease, changes, finish, judgement, lock=lock, relies_on=masked_by)
     lease.next_step_delay = 0 if is_last else None
@@ -358,7 +363,7 @@ def commit_call(
             turn.change(**_next_round(turn))
             _append_results(lease)
 
-    _write_call(lease, {"doing": "", "recoveries": 0}, commit, judgement, lock=True)
+    _write_call(lease, _CALL_ENDED, commit, judgement, lock=True)
     lease.next_step_delay = 0 if turn.phase == Phase.THINK else None
 
 

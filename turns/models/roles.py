@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 CODE_KIND = "code"
-# A task that only waits for a command: see engine/background.py.
+# A task that only waits for a command or a code agent: see engine/background.py.
 COMMAND_KIND = "command"
 
 

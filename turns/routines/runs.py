@@ -92,11 +92,18 @@ def follow_run(turn: Turn, **_: Any) -> None:
         return
     handover.keep(routine, turn)
     posts = routine.posts.filter(run__turn=turn)
-    if turn.is_opened or turn.in_inbox:
+    if _was_cancelled_unread(turn):
+        posts.update(run=None)  # The sweep starts another run, unless the routine is paused.
+    else:
         posts.update(text="")  # Its context has them now, or its retry will.
         start_for_posts(routine)
-    else:  # It was cancelled unread. The sweep starts another, unless the routine is paused.
-        posts.update(run=None)
+
+
+def _was_cancelled_unread(turn: Turn) -> bool:
+    """Whether it was cancelled before it opened, or in an outage that it had been in since."""
+    if turn.stop_reason != StopReason.CANCELLED:
+        return False
+    return not turn.is_opened or (turn.failing_since is not None and not turn.calls.exists())
 
 
 def requeue_unread_posts() -> None:
@@ -123,7 +130,7 @@ def _fire(
 
 
 def _unfinished(routine: Routine) -> QuerySet[Turn]:
-    """The turns of its run, with their tasks. A run from before there were lanes has none."""
+    """The turns of its run, with their tasks. A run that the first release began has no lane."""
     turns = routine.bot.turns.unfinished()
     return turns.filter(
         Q(lane=routine.lane) | Q(run__routine=routine) | Q(parent__run__routine=routine)
@@ -202,7 +209,7 @@ def cancel_overdue_waits() -> None:
 
 def _run_of(turn: Turn) -> Run | None:
     """A turn that follows from a run, such as one for its task's report, goes on with that run."""
-    same_work = Q(turn__bot=turn.bot_id, turn__origin=turn.origin)
+    same_work = Q(turn__bot=turn.bot_id, turn__lane=turn.lane, turn__origin=turn.origin)
     runs = Run.objects.filter(
         same_work if turn.lane or turn.cause in queueing.REPORTS else Q(turn=turn)
     )
