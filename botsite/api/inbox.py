@@ -14,7 +14,7 @@ from botsite.api.skills import SkillProposalSerializer
 from botsite.api.thread import RowSerializer
 from botsite.api.turns import TurnSerializer
 from guests.models import BlockedHost
-from turns.actions.inbox import KINDS, Item, inbox_of
+from turns.actions.inbox import KINDS, InboxItem, inbox_of
 from turns.models import Approval, Connector, Row, SkillProposal, Turn
 
 SUBJECTS: dict[type, type[serializers.ModelSerializer]] = {
@@ -36,7 +36,7 @@ class InboxItemSerializer(serializers.Serializer):
     created_at = serializers.DateTimeField()
     subject = serializers.SerializerMethodField()
 
-    def get_subject(self, item: Item) -> dict[str, Any]:
+    def get_subject(self, item: InboxItem) -> dict[str, Any]:
         return SUBJECTS[type(item.subject)](item.subject).data
 
 

@@ -6,6 +6,7 @@ from guests.models import Guest
 from tests.autonomy.steps import advance
 from tests.harness.standin import Reply, call, say, together
 from tests.harness.waiting import until
+from turns.actions.approvals import decide_approval
 from turns.actions.bots import cancel_turn
 from turns.actions.thread import send_message
 from turns.engine import computer, queueing
@@ -84,6 +85,17 @@ def test_what_follows_from_an_ended_tasks_code_agent_reaches_the_bot(inline, cod
     inline.run(call("task", kind="executor", brief="Count.", wait=True))
     agent = Turn.objects.get(kind="code")
     assert queueing.deliver(inline.row, Cause.APPROVAL, "Go on.", about=agent).state == "queued"
+
+
+def test_a_remark_that_a_turn_never_read_reaches_the_next(inline):
+    inline.rule("ask", "wait")
+    turn = inline.run(call("wait", ms=0))
+    queueing.remark(turn, "[server] The owner used undo.")
+    decide_approval(inline.approval(), "allow", by=inline.owner)
+    cancel_turn(turn, by=inline.owner)
+    inline.run()
+    told = inline.script.requests[-1].news
+    assert told.count("The owner used undo.") == 1 and "[approval]" not in told
 
 
 SLOW = "echo ran >> log; until [ -e go ]; do sleep 0.1; done; echo sum-$((40+2))"

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 from celery.exceptions import SoftTimeLimitExceeded
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from django.db.models import F
 from django.utils import timezone
 
@@ -182,6 +182,21 @@ def test_a_turn_that_cannot_be_recovered_holds_up_no_other(inline, model, broker
     recover(broker)
     broker.drain()
     assert other.said() == ["Found."]
+
+
+def test_a_worker_is_not_taken_for_dead_as_soon_as_the_database_is_back(inline, broker):
+    def is_down(*_):
+        raise OperationalError("gone")
+
+    inline.start(call("wait", ms=0))
+    with at("ran", die), suppress(Killed):
+        broker.drain()
+    let_pass(minutes=1)
+    with connection.execute_wrapper(is_down), pytest.raises(OperationalError):
+        recovery.recover_turns()
+    for is_leased in (True, False):
+        recovery.recover_turns()
+        assert Turn.objects.get().leased == is_leased
 
 
 def test_a_result_in_hand_outlasts_a_lost_database(inline, monkeypatch):

@@ -62,7 +62,7 @@ def send_to_channel(channel: Channel, text: str, idempotency_key: str = "", *, b
     with owner_lock(channel.owner_id):
         if first := sent_before(channel.rows.all(), idempotency_key):
             return first
-        written = text  # A secret may be a bot's name, as a login often is.
+        written = text  # Mentions are found in this, since a secret may equal a bot's name.
         for bot in channel.members.all():
             text = vault.masked(bot, text)
         row = channel.rows.create(

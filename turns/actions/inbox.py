@@ -22,7 +22,7 @@ KINDS = [
 
 
 @dataclass(frozen=True)
-class Item:
+class InboxItem:
     kind: str
     bot: Bot
     text: str
@@ -41,7 +41,7 @@ class Item:
         return self.subject.created_at
 
 
-def inbox_of(owner: User) -> list[Item]:
+def inbox_of(owner: User) -> list[InboxItem]:
     """Oldest first. A bot has only so many turns and blocked hosts, so the list is short."""
     approvals = Approval.objects.owned_by(owner).pending().select_related("bot", "call")
     rows = Row.objects.filter(bot__owner=owner, state=Row.State.OPEN)
@@ -50,19 +50,19 @@ def inbox_of(owner: User) -> list[Item]:
     proposals = SkillProposal.objects.owned_by(owner)
     failed = Turn.objects.owned_by(owner).filter(in_inbox=True).select_related("bot")
     items = [
-        *(Item("approval", one.bot, one.reason or one.tool, one) for one in approvals),
-        *(Item(one.kind, one.bot, one.text, one) for one in rows if one.bot),
-        *(Item("egress_blocked", one.guest.bot, one.host, one) for one in hosts),
-        *(Item("skill_proposal", one.bot, one.name, one) for one in proposals),
+        *(InboxItem("approval", one.bot, one.reason or one.tool, one) for one in approvals),
+        *(InboxItem(one.kind, one.bot, one.text, one) for one in rows if one.bot),
+        *(InboxItem("egress_blocked", one.guest.bot, one.host, one) for one in hosts),
+        *(InboxItem("skill_proposal", one.bot, one.name, one) for one in proposals),
         *_lapsed_sign_ins(owner),
-        *(Item("turn_failed", one.bot, one.detail, one) for one in failed),
+        *(InboxItem("turn_failed", one.bot, one.detail, one) for one in failed),
     ]
     return sorted(items, key=lambda item: item.created_at)
 
 
-def _lapsed_sign_ins(owner: User) -> Iterator[Item]:
+def _lapsed_sign_ins(owner: User) -> Iterator[InboxItem]:
     """One that no bot has holds nothing up."""
     for connector in Connector.objects.owned_by(owner).filter(sign_in=Connector.SignIn.LAPSED):
         if bot := connector.bots.order_by("created_at").first():
             text = f"Sign in to {connector.name} again. {connector.sign_in_error}"
-            yield Item("sign_in_lapsed", bot, text, connector)
+            yield InboxItem("sign_in_lapsed", bot, text, connector)

@@ -109,7 +109,7 @@ def record_undo(undo: ChangeSet) -> None:
             allowed_seconds=0,
         )
         announce(bot.owner_id, turn)
-        _tell_bot(undone, _news(undone, list(undo.files.order_by("created_at")[:MAX_PATHS_TOLD])))
+        _tell_bot(undone, _remark(undone, list(undo.files.order_by("created_at")[:MAX_PATHS_TOLD])))
 
 
 def report_failure(change_set: ChangeSet) -> None:
@@ -130,7 +130,7 @@ def _named(turn: Turn) -> str:
     return f"the {'undo' if turn.cause == Cause.UNDO else 'turn'} of {moment:%Y-%m-%d %H:%M %Z}"
 
 
-def _news(undone: Turn, files: list[FileChange]) -> str:
+def _remark(undone: Turn, files: list[FileChange]) -> str:
     # Quoted, because whoever named a file could otherwise speak as the server.
     names = (json.dumps(clip(one.path, MAX_PATH_CHARS_TOLD), ensure_ascii=False) for one in files)
     listed = ", ".join(f"{one.change} {name}" for one, name in zip(files, names, strict=True))

@@ -44,7 +44,7 @@ def prepare(
     artifact_id = picture_id = ""
     max_chars = result_chars_for(bot)
     if len(text) > max_chars and not result.whole:
-        # An artifact is stored at once, before any such check.
+        # An artifact is stored before the caller checks `secrets`, so check them here.
         if secrets is not None and secrets != vault.sealed_secrets(bot.pk):
             return prepare(bot, result, used)
         artifact, text = artifacts.set_aside(bot, text, max_chars)

@@ -88,7 +88,7 @@ Change = Callable[[], Result | Wait]
 class Recovery(Enum):
     """What happens to a call whose worker died."""
 
-    # Its own record is all that it leaves, so that is stored together with its result.
+    # It changes nothing, so it is never marked as started: one write stores verdict and result.
     NO_EFFECT = auto()
     # The whole tool is a change to the database, so it happened with its result or not at all.
     ATOMIC = auto()

@@ -140,9 +140,10 @@ def _pass_on_arrivals(turn: Turn) -> None:
         if place == 0 and not turn.is_opened:
             _hold_over(arrival, turn)
             continue
-        arrival.delete()
         if not arrival.cause:
+            _pass_on_remark(arrival, turn)
             continue
+        arrival.delete()
         row = arrival.row
         by = row.author if row else None
         successor = queueing.deliver(
@@ -153,8 +154,19 @@ def _pass_on_arrivals(turn: Turn) -> None:
             announce(turn.bot.owner_id, row)
 
 
+def _pass_on_remark(remark: Arrival, turn: Turn) -> None:
+    """What the server says, as of an undo, stays true. An approval's cue was only for this turn."""
+    if remark.text.startswith("[server]") and not turn.lane:
+        Arrival.objects.filter(pk=remark.pk).update(turn=None)
+    else:
+        remark.delete()
+
+
 def _hold_over(arrival: Arrival, turn: Turn) -> None:
-    """It started this turn. To start another for it would undo the cancel, or repeat the fault."""
+    """Keep what started a turn that never opened, for the next turn or a retry.
+
+    To start a turn for it now would undo the cancel, or repeat the fault.
+    """
     is_message = arrival.cause == Cause.MESSAGE
     if is_message or (arrival.cause in queueing.REPORTS and not turn.lane):
         if is_message and turn.stop_reason == StopReason.CANCELLED:

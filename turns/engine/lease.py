@@ -52,8 +52,9 @@ class Lease:
 
     def __init__(self, loaded: warm.LoadedTurn) -> None:
         self.loaded, self.turn = loaded, loaded.turn
-        # Set while the watchdog renews the lease.
+        # Set by the first write that leaves the turn leased. The watchdog renews it until `close`.
         self.hold: watchdog.Hold | None = None
+        # A write of this step has freed or ended the turn, so the step must write no more.
         self.released = False
         # As they were when the turn was claimed.
         self.has_arrivals = False
@@ -68,8 +69,8 @@ class Lease:
         turn, now = self.turn, timezone.now()
         if turn.deadline_at is None or turn.alive_at is None:
             return now + timedelta(seconds=turn.allowed_seconds)
-        unattended = now - turn.alive_at
-        return turn.deadline_at + unattended if unattended > MAX_HOP else turn.deadline_at
+        gap = now - turn.alive_at
+        return turn.deadline_at + gap if gap > MAX_HOP else turn.deadline_at
 
     def check(self) -> None:
         """For a wait that even a draining worker must finish, since no other could take it over."""
@@ -167,7 +168,8 @@ class Lease:
 
     def _refresh_bot(self, version: str) -> None:
         if self.loaded.bot_version is None:
-            # It was read just now, but before this version was. So the next claim reads it again.
+            # The bot may have changed between its loading and this claim. An empty version
+            # matches none, so the next claim loads it again.
             version = ""
         elif version != self.loaded.bot_version:
             self.turn.bot = warm.load_bot(self.turn.bot_id)

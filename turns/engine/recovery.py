@@ -1,6 +1,7 @@
 """The sweep: it finds turns that nobody is moving, and sends them the ordinary way."""
 
 import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -22,17 +23,31 @@ MAX_RECOVERIES = 4
 KILLS_WORKERS = "Workers kept dying at the same step of this turn, so it was given up."
 
 
+_database_was_down = threading.Event()
+
+
 def recover_turns() -> None:
     lease = timedelta(seconds=settings.LEASE_SECONDS)
+    try:
+        # No worker could renew a lease during an outage, so they get until the next sweep.
+        if not _database_was_down.is_set():
+            _check_leases(lease)
+        _resend(lease)
+    except DATABASE_ERRORS:
+        _database_was_down.set()
+        raise
+    _database_was_down.clear()
+
+
+def _check_leases(lease: timedelta) -> None:
     running = Turn.objects.filter(state=Turn.State.RUNNING, leased=True).select_related("bot")
     for turn in running.filter(alive_at__lt=timezone.now() - lease):
         with _isolated(turn):
             _take_back(turn)
-    # Its worker is alive, and yet has not noticed the deadline.
+    # The watchdog renews these, but their step hangs somewhere that does not check the deadline.
     for turn in running.filter(alive_at__gt=F("deadline_at") + lease):
         with _isolated(turn):
             end_turn(turn, StopReason.DEADLINE)
-    _resend(lease)
 
 
 @contextmanager

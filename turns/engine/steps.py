@@ -38,14 +38,15 @@ def run_step(step: Step, turn_id: str, round: int, phase: str) -> bool:
     try:
         for loaded in _copies_of(UUID(turn_id), round, phase):
             lease = Lease(loaded)
-            has_calls = _run(step, lease)
-            if lease.released or lease.hold:  # Otherwise this copy was too old to claim it with.
-                return has_calls
+            act_is_next = _run(step, lease)
+            # Either means that a write went through. If none did, this copy was out of date.
+            if lease.released or lease.hold:
+                return act_is_next
     except DATABASE_ERRORS as error:
         logger.warning("The database failed, so the sweep will recover the turn: %s", error)
         connection.close()
     finally:
-        release_connection()  # Celery publishes the chain's next link before it would.
+        release_connection()  # Now, so that it is not held while Celery publishes `act`.
         current_turn.reset(token)
     return False
 

@@ -129,7 +129,7 @@ def _caps_of(bot: Bot, payer_id: UUID, family: dict[UUID, _Spender]) -> Iterator
     payer = family[payer_id]
     yield cap(payer, payer.spent_usd)
     for holder in with_makers(bot.pk):
-        # Any higher, and the payer's is always reached first.
+        # A cap above the payer's is never the one that is reached.
         if holder.limit_usd < payer.limit_usd:
             held = (one.spent_usd for one in family.values() if holder in with_makers(one.id))
             yield cap(holder, sum(held, Decimal(0)))
