@@ -67,6 +67,7 @@ def is_named(bot, site):
         ("[a](https://a.test/x) bücher.de", {"a.test", "xn--bcher-kva.de"}),
         ("https://a.test/?to=https://b.test/ https://c.test@d.test/", {"a.test", "d.test"}),
         ("ann@a.test, ann.lee@b.test, ~/c.test, notes.md, payroll.zip, 1.5 or 1.2.3", set()),
+        ("请看a.test的价格 https://b.test를 例え.test", {"a.test", "b.test", "xn--r8jz45g.test"}),
         ("docs.rs/serde or https://notes.md", {"docs.rs", "notes.md"}),
     ],
 )

@@ -1,3 +1,6 @@
+import io
+
+import pypdf
 import pytest
 
 from turns.web import pages
@@ -100,6 +103,18 @@ def test_a_pdf_is_read_by_the_page(read, media_type):
     assert read(PDF, media_type) == "[Page 1]\nHigh tide"
 
 
+def test_a_pdf_is_refused_only_if_opening_it_takes_a_password(read):
+    def locked(password):
+        writer = pypdf.PdfWriter()
+        writer.add_page(pypdf.PdfReader(io.BytesIO(PDF)).pages[0])
+        writer.encrypt(password, "only for changes", algorithm="AES-128")
+        return writer.write(io.BytesIO())[1].getvalue()
+
+    assert "High tide" in read(locked(""), "application/pdf")
+    with pytest.raises(WebError, match="password-protected"):
+        read(locked("sesame"), "application/pdf")
+
+
 @pytest.mark.parametrize("media_type", ["text/plain", "application/json", ""])
 def test_text_is_returned_as_it_is(read, media_type):
     assert read(b'\xef\xbb\xbf{"a": "<b>"}\n', media_type) == '{"a": "<b>"}\n'
@@ -135,6 +150,9 @@ def test_a_parser_that_takes_too_long_is_killed(read, monkeypatch, tmp_path):
         '<meta http-equiv="refresh" content="0; url=/onward?a=1&amp;b=2">',
         "<META CONTENT=\"3;URL='onward'\" HTTP-EQUIV=Refresh>Moved.",
         "<meta http-equiv=refresh content='0.5 ; url = \"/onward\"'>",
+        '<meta http-equiv=refresh content="0; /onward">',
+        '<meta http-equiv=refresh content="1, URL=/onward">',
+        '<base href="/onward"><meta http-equiv=refresh content="0;url=?a=1&b=2">',
     ],
 )
 def test_a_meta_refresh_is_followed(read, site, tag):
@@ -143,10 +161,15 @@ def test_a_meta_refresh_is_followed(read, site, tag):
     assert read(tag.encode()) == "Arrived"
 
 
+def test_a_page_that_leaves_much_later_is_read_and_says_where_to(read, site):
+    text = read(b'<meta http-equiv=refresh content="30; url=/new"><p>We have moved.')
+    assert text == f"We have moved.\n\n[After 30 seconds it leads to {site.url}/new ]"
+
+
 @pytest.mark.parametrize(
-    "content", ["5", "0; url=/page#top", "900; url=/sign-out", "0; url=javascript:go()"]
+    "content", ["5", "5;", "0; url=", "0; url=/page#top", "0; url=javascript:go()", "0; //["]
 )
-def test_a_page_that_reloads_or_leaves_much_later_is_read(read, content):
+def test_a_page_that_reloads_or_leads_nowhere_is_read(read, content):
     assert read(f'<meta http-equiv=refresh content="{content}"><p>Scores'.encode()) == "Scores"
 
 

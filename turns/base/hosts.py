@@ -17,6 +17,9 @@ BARE_HOST = re.compile(
 )
 # Anyone can register `notes.md` or `payroll.zip`, but who writes that means a file.
 FILE_ENDINGS = {"md", "py", "sh", "rs", "pl", "pm", "cc", "so", "tf", "ps", "zip", "mov", "java"}
+# Chinese, Japanese, Korean and Thai put no space between a host and the words around it.
+UNSPACED = "[\u0e00-\u0e7f\u3005-\u9fff\uac00-\ud7af]"
+CHANGE_OF_SCRIPT = re.compile(f"(?<={UNSPACED})(?=[A-Za-z0-9])|(?<=[A-Za-z0-9])(?={UNSPACED})")
 PUNCTUATION = ".,;:!?'*_]}”’»。，、"
 ESCAPES = {"\\/": "/", "\\u0026": "&", "\\u003d": "=", "&amp;": "&"}
 
@@ -32,10 +35,9 @@ def addresses_in(text: str) -> Iterator[str]:
 
 def hosts_in(text: str) -> set[str]:
     """As entries of an allow list. A host inside another's URL does not count."""
-    written = [
-        found.groups("") for url in ADDRESS.findall(text) if (found := AUTHORITY.search(url))
-    ]
-    for found in BARE_HOST.finditer(ADDRESS.sub(" ", text)):
+    urls = (CHANGE_OF_SCRIPT.sub(" ", url) for url in ADDRESS.findall(text))
+    written = [found.groups("") for url in urls if (found := AUTHORITY.search(url))]
+    for found in BARE_HOST.finditer(CHANGE_OF_SCRIPT.sub(" ", ADDRESS.sub(" ", text))):
         if _is_meant_as_a_host(found):
             written.append((found["host"], found["port"] or ""))
     entries = set()

@@ -13,8 +13,9 @@ import logging
 import re
 import resource
 import sys
-from html import escape
+from contextlib import suppress
 from typing import Any
+from urllib.parse import urljoin
 
 MAX_MEMORY_BYTES = 1500 * 2**20
 # Its parent kills it sooner, unless the parent has itself been killed.
@@ -42,6 +43,10 @@ SHOWN = (
 PLACEHOLDER_CHARS, SHELL_CHARS = 20, 500
 # A page that waits longer before it moves on is meant to be read, or is ending a session.
 MAX_REFRESH_SECONDS = 10
+# Browsers take `0; url=/a`, `0, URL = '/a'` and `0.5 /a` alike.
+REFRESH = re.compile(
+    r"(?P<seconds>[0-9]{0,9})(?:\.[0-9]*)?[\s;,]++(?:url\s*=\s*)?+(?P<address>.+)", re.IGNORECASE
+)
 
 
 def parse_html(html: bytes) -> Any:
@@ -52,27 +57,23 @@ def parse_html(html: bytes) -> Any:
 
 
 def read_html(html: bytes, url: str) -> dict[str, Any]:
-    from w3lib.html import get_meta_refresh
-
     page = parse_html(html)
-    # Written out again, so that the tag has one spelling whatever the page's own was.
-    tags = "".join(
-        f'<meta http-equiv="refresh" content="{escape(plain_refresh(tag), quote=False)}">'
-        for tag in page.xpath("//meta[not(ancestor::noscript or ancestor::template)]")
-        if tag.get("http-equiv", "").lower() == "refresh"
-    )
-    seconds, onward = get_meta_refresh(tags, url)
-    return {
-        "onward": onward if seconds is not None and seconds <= MAX_REFRESH_SECONDS else None,
-        "needs_browser": is_drawn_by_scripts(page),
-        "text": html_text(page, url),
-    }
+    seconds, onward = refresh_of(page, url)
+    needs_browser, text = is_drawn_by_scripts(page), html_text(page, url)
+    if onward and seconds > MAX_REFRESH_SECONDS:
+        text, onward = f"{text}\n\n[After {seconds} seconds it leads to {onward} ]".lstrip(), None
+    return {"onward": onward, "needs_browser": needs_browser, "text": text}
 
 
-def plain_refresh(tag: Any) -> str:
-    """Its content without the quotes, and the spaces around `url=`, that browsers allow."""
-    content = re.sub(r"\s*;\s*url\s*=\s*", ";url=", tag.get("content", ""), count=1, flags=re.I)
-    return re.sub(r"""(?<=url=)['"]|['"]$""", "", content.strip()).replace('"', "%22")
+def refresh_of(page: Any, url: str) -> tuple[int, str | None]:
+    """How long the page waits before it leads to another address, and that address."""
+    for tag in page.xpath("//meta[not(ancestor::noscript or ancestor::template)]"):
+        is_refresh = tag.get("http-equiv", "").strip().lower() == "refresh"
+        if is_refresh and (found := REFRESH.fullmatch(tag.get("content", "").strip())):
+            with suppress(ValueError):
+                base = urljoin(url, page.xpath("string(//base/@href)"))
+                return int(found["seconds"] or 0), urljoin(base, found["address"].strip("'\""))
+    return 0, None
 
 
 def is_drawn_by_scripts(page: Any) -> bool:
@@ -107,7 +108,10 @@ def html_text(page: Any, url: str) -> str:
 def pdf_text(pdf: bytes) -> str:
     import pypdf
 
-    pages = (page.extract_text().strip() for page in pypdf.PdfReader(io.BytesIO(pdf)).pages)
+    reader = pypdf.PdfReader(io.BytesIO(pdf))
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise ValueError("it is password-protected")
+    pages = (page.extract_text().strip() for page in reader.pages)
     return "\n\n".join(f"[Page {number}]\n{text}" for number, text in enumerate(pages, 1) if text)
 
 
