@@ -45,7 +45,7 @@ class Snapshot:
     def part(self, ref: str, number: int) -> str:
         for node in self._walk():
             if node.ref == ref:
-                return self._page(list(layout.lines([node], urls=True)), number)
+                return self._page(list(layout.lines([node], urls=True)), number, ref)
         raise references.Stale(ref)
 
     def seen(self) -> Seen:
@@ -70,14 +70,15 @@ class Snapshot:
     def _walk(self) -> list[Node]:
         return [node for top in self.nodes for node in top.walk()]
 
-    def _page(self, lines: list[str], number: int) -> str:
+    def _page(self, lines: list[str], number: int, ref: str = "") -> str:
         # Masked first, since a secret that is cut in two would not be recognised.
         pages = layout.pages(self.hider.mask("\n".join(lines)) or EMPTY, self.page_chars)
         if number > len(pages):
             raise GuestError(f"There is no page {number}: the snapshot has {len(pages)}.")
         if len(pages) == 1:
             return pages[0]
-        onward = f" For more, snapshot with page {number + 1}." if number < len(pages) else ""
+        scope = f"ref {ref} and " if ref else ""
+        onward = f" For more, snapshot with {scope}page {number + 1}." * (number < len(pages))
         return f"{pages[number - 1]}\nThat was page {number} of {len(pages)}.{onward}"
 
 

@@ -88,7 +88,7 @@ class App(Served):
             case "picture":
                 return types.CallToolResult(content=[text("A chart."), picture(), picture()])
             case "sketch":
-                drawing = types.ImageContent(data="PHN2Zy8+", mime_type="image/svg+xml")
+                drawing = types.ImageContent(data="dG9ybg==", mime_type="image/png")
                 return types.CallToolResult(content=[text("Saved."), drawing, picture()])
             case "ramble":
                 return types.CallToolResult(content=[text("word \0\n" * 300_000)])

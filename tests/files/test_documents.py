@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
+from pptx.opc.constants import CONTENT_TYPE
 
 from policy.plumbing.waiting import never
 from tests.files.making import PDF, SAMPLES, WORD, made_by, saved, zipped
@@ -73,6 +74,13 @@ def test_slides_come_with_their_groups_charts_and_notes():
         *("[Slide 1]", "Sales", "Grouped", "[chart] | May | June", "Bolts | 3 | 4.5"),
         "Speaker's notes: Go slowly.",
     ]
+
+
+def test_a_slide_show_is_read_like_any_deck():
+    deck = pptx.Presentation()
+    deck.slides.add_slide(deck.slide_layouts[5]).shapes.title.text = "Sales"
+    deck.part._content_type = CONTENT_TYPE.PML_SLIDESHOW_MAIN
+    assert read(saved(deck)).text == "[Slide 1]\nSales"
 
 
 def test_a_pdf_gives_its_text_by_page_and_a_picture_of_any_page():

@@ -9,7 +9,7 @@ from guests.errors import GuestError
 from turns.base.decoding import encoding_of
 from turns.calls.tool import LiveCall, Result
 from turns.context import artifacts, pictures
-from turns.documents.kinds import binary_type, is_document
+from turns.documents.kinds import PICTURE, binary_type, is_document
 from turns.models import Artifact
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def result_of(call: LiveCall, connector_name: str, outcome: "Outcome") -> Result
                 line, is_saved = f" It is saved as {folder}/{name}.", True
             except GuestError as error:
                 line = f" {error}"
-        if file.media_type.startswith("image/"):
+        if _is_picture(file):
             try:
                 picture = artifacts.store(call.bot, *pictures.fit(file.data))
             except pictures.NotAPicture as error:
@@ -56,6 +56,12 @@ def result_of(call: LiveCall, connector_name: str, outcome: "Outcome") -> Result
     if left_out := len(outcome.files[MAX_FILES:]):
         lines.append(f"{left_out} more files were left out.")
     return Result("\n\n".join(lines), outcome.failed, shown)
+
+
+def _is_picture(file: "File") -> bool:
+    """A server may give no type. An SVG is shown as its text."""
+    is_declared = file.media_type.startswith("image/") and "svg" not in file.media_type
+    return is_declared or bool(PICTURE.match(file.data))
 
 
 def _text_of(data: bytes) -> str | None:

@@ -105,9 +105,11 @@ def _cell(value: object) -> str:
 
 
 def slide_lines(data: bytes) -> Iterator[str]:
-    import pptx
+    from pptx.package import Package
 
-    for number, slide in enumerate(pptx.Presentation(io.BytesIO(data)).slides, 1):
+    # pptx.Presentation would refuse a slide show (.ppsx) or a template (.potx).
+    main: Any = Package.open(io.BytesIO(data)).main_document_part
+    for number, slide in enumerate(main.presentation.slides, 1):
         yield f"[Slide {number}]"
         yield from _shape_lines(slide.shapes)
         notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
