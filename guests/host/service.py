@@ -26,6 +26,7 @@ from guests.host import relay
 from guests.host.sandbox import STOP_SECONDS
 from guests.host.warden import RETRY_SECONDS, Warden
 from guests.models import ChangeSet, DiscardedDisk, Guest, GuestHost, Provider, State
+from policy.plumbing.full_disk import is_disk_full
 from policy.plumbing.waiting import release_connection
 
 logger = logging.getLogger(__name__)
@@ -72,6 +73,8 @@ class Service:
                 obstacle = "another process here has its name"
             except DatabaseError as error:
                 obstacle = f"the database does not answer, or is not migrated ({error})"
+                if is_disk_full(error):
+                    obstacle = "the database's disk is full"
             connection.close()
             if obstacle != said:
                 logger.warning("Guest host %s is waiting: %s", self.name, said := obstacle)
@@ -91,7 +94,8 @@ class Service:
             self._claim_new_guests()
             self._hand_out_orders()
         except DatabaseError as error:
-            logger.warning("The database does not answer, so guests stay as they are: %s", error)
+            cause = "The disk is full" if is_disk_full(error) else "The database does not answer"
+            logger.warning("%s, so guests stay as they are: %s", cause, error)
             connection.close()
             return RETRY_SECONDS
         release_connection()
