@@ -4,6 +4,7 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.db import connection
 
+from tests.harness import openai_standin
 from turns.actions.providers import check_model, save_provider, set_default_model
 from turns.llm import providers
 from turns.models import ModelProvider
@@ -119,3 +120,10 @@ def test_the_environment_makes_a_provider_whose_key_goes_to_no_other(server, set
 def test_a_name_with_no_provider_in_front_is_anthropics():
     model = providers.current().model("us.claude-v1:0")
     assert (model.provider.kind, model.remote_name) == ("anthropic", "us.claude-v1:0")
+
+
+def test_a_key_that_only_the_listing_tried_is_named(server, monkeypatch):
+    refused = 401, {"error": {"message": "Unauthorized"}}
+    monkeypatch.setattr(openai_standin.Handler, "do_GET", lambda self: self.send(*refused))
+    assert refusal(local(server, api_key="barley"))[0] == "api_key"
+    assert save_provider(local(server, api_key="may-not-list"), "small:1b") == []

@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -179,6 +180,7 @@ def _require_key(provider: ModelProvider, listed: list[Listed] | None) -> None:
     name = listed[0].name if listed else MODEL_TO_TRY
     try:
         _ask(Model(name, provider, name), KEY_CHECK_SECONDS)
+        return
     except errors.KeyRefused as error:
         raise ValidationError({"api_key": str(error)}) from None
     except errors.Unreachable as error:
@@ -188,7 +190,19 @@ def _require_key(provider: ModelProvider, listed: list[Listed] | None) -> None:
             advice = f"No {provider.kind} server answers at {_address_of(provider)}."
             raise ValidationError({"base_url": f"{advice} {error}"}) from None
     except (errors.ModelError, TimeoutError):
-        pass  # It was reached, and it took the key. The rest depends on the model.
+        pass  # It was reached. The rest depends on the model.
+    if not listed:
+        _require_key_for_listing(provider)
+
+
+def _require_key_for_listing(provider: ModelProvider) -> None:
+    """Some servers look for the model before they look at the key, so a request proves nothing."""
+    with suppress(errors.ModelError, TimeoutError):
+        try:
+            transport.list_models(provider, _within(LISTING_SECONDS))
+        except errors.KeyRefused as error:
+            advice = "If the key may not list models, name a model to try."
+            raise ValidationError({"api_key": f"{error} {advice}"}) from None
 
 
 def _require_answer(model: Model, listed: list[Listed]) -> None:
