@@ -23,8 +23,6 @@ def try_next_model(
     turn, catalog = lease.turn, providers.cached()
     # Past this many retries, the turn is on its last model, or has been through them all.
     been_through = turn.retries >= TRIES
-    if been_through and (turn.retries + 1) % RETRIES_BEFORE_MOVING_ON:
-        return False
     passing = isinstance(error, errors.Unavailable)
     is_first_try = turn.retries + 1 < TRIES
     if is_first_try and _is_worth_retrying(error, turn.failing_since):
@@ -32,7 +30,9 @@ def try_next_model(
     others = turn.bot.fallback_models or settings.FALLBACK_MODELS
     names = list(dict.fromkeys([catalog.model_of(turn.bot).name, *map(str.strip, others)]))
     position = names.index(context.model) + 1 if context.model in names else 0
-    if been_through and len(names) > 1:
+    if been_through and not _goes_round(turn.retries, len(names), passing=passing):
+        return False
+    if been_through:
         name, retries = names[position % len(names)], turn.retries + 1
     elif position < len(names) and len(names) > 1:
         name, retries = names[position], 0
@@ -50,6 +50,13 @@ def try_next_model(
 
     transitions.change_model(lease, switch, new.tools, retries=retries, in_outage=passing)
     return True
+
+
+def _goes_round(retries: int, models: int, *, passing: bool) -> bool:
+    """Whether a turn that has been through its models should now move to the next again."""
+    tries, last = retries % RETRIES_BEFORE_MOVING_ON, RETRIES_BEFORE_MOVING_ON - 1
+    # A model whose account is at fault is passed over at once, until all have been.
+    return models > 1 and (tries == last if passing else tries < min(TRIES + models, last))
 
 
 def _is_worth_retrying(error: errors.ModelError, failing_since: datetime | None) -> bool:

@@ -56,8 +56,10 @@ def _request(lease: Lease, context: Context, entries: list[Entry]) -> Reply:
             require_budget(owner_id, turn)  # The summary may have spent the rest.
     if turn.bot.scripted:
         return tour.reply_for(turn)
-    # Twice the room each time that a reply is cut off.
-    max_tokens = limits.reply_tokens * 2 ** min(turn.setbacks, 2)
+    # Twice the room each time that a reply is cut off. After an overflow, that would cause another.
+    recent = entries[-2 * turn.setbacks :] if turn.setbacks else []
+    cut_offs = sum(entry.kind == Kind.REMARK and CUT_OFF in entry.content for entry in recent)
+    max_tokens = limits.reply_tokens * 2 ** min(cut_offs, turn.setbacks, 2)
     asked = request.for_planner(context, entries, max_tokens)
     return send(model, asked, owner_id, turn, lease.check)
 

@@ -1,5 +1,6 @@
 """Count each model call in tokens and dollars."""
 
+from collections.abc import Iterable
 from uuid import UUID
 
 from django.db import transaction
@@ -8,6 +9,7 @@ from django.utils import timezone
 
 from policy.plumbing.outages import retry_database
 from turns.base import prepared
+from turns.base.text import to_json
 from turns.llm import prices
 from turns.llm.providers import Model
 from turns.llm.reply import Reply
@@ -25,10 +27,17 @@ def appraise(reply: Reply, model: Model, request: Request) -> None:
     written = reply.written_chars // CHARS_PER_TOKEN
     # A count of 1 is what a stream opens with.
     if unfinished or (tokens.output <= 1 and written > 2 * tokens.output):
+        written += _beyond_ascii([to_json(reply.parts)])
         tokens.output, tokens.estimated = max(tokens.output, written), True
     if not tokens.all_input:
-        tokens.input, tokens.estimated = request.estimated_tokens, True
+        more = _beyond_ascii(entry.content for entry in request.entries)
+        tokens.input, tokens.estimated = request.estimated_tokens + more, True
     reply.cost_usd = prices.cost_of(tokens, model, reply.served_by)
+
+
+def _beyond_ascii(texts: Iterable[str]) -> int:
+    """Return the further tokens that other scripts take. They go by bytes more than by letters."""
+    return sum(len(text.encode()) - len(text) for text in texts) // CHARS_PER_TOKEN
 
 
 def meter(reply: Reply, owner_id: int, turn: Turn | None) -> None:

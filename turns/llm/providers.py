@@ -26,6 +26,8 @@ VERTEX_ADDRESS = re.compile(
 LEARNT_FOR = timedelta(days=7)
 # Below this window, a model is offered the core tools, and is stopped if it repeats itself.
 SMALL_WINDOW_TOKENS = 32_000
+# Ollama lists no window, and cuts a prompt that exceeds its default without saying so.
+OLLAMA_PORT, OLLAMA_WINDOW_TOKENS = 11434, 4096
 
 
 @dataclass(frozen=True)
@@ -90,13 +92,20 @@ class Catalog:
             name,
             provider,
             remote_name,
-            window_tokens=min(filter(None, windows), default=None),
+            window_tokens=min(filter(None, windows), default=_assumed_window(provider)),
             max_reply_tokens=limit.reply_tokens if limit else None,
         )
 
     def model_of(self, bot: Bot) -> Model:
         """The model that each of the bot's turns starts with."""
         return self.model(bot.model or self.default_model)
+
+
+def _assumed_window(provider: ModelProvider) -> int | None:
+    """For a model that no listing named: one pulled since, or one of OPENAI_BASE_URL."""
+    is_chat = provider.kind == Kind.OPENAI_CHAT
+    is_ollama = is_chat and urlsplit(provider.base_url).netloc.endswith(f":{OLLAMA_PORT}")
+    return OLLAMA_WINDOW_TOKENS if is_ollama else None
 
 
 _cached: Catalog | None = None

@@ -10,13 +10,15 @@ from decimal import Decimal
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from turns.base.text import clip
+from turns.base.text import clip, storable
 from turns.models import Entry
 from turns.models.context import Part
 
 # What every provider takes back, since a context can move from one to another.
 NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 MAX_NAME_CHARS = 128
+# Far below what overflows a parser's stack, ours or that of the server that is sent them back.
+MAX_ARGUMENT_DEPTH = 64
 CALL_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
 
 
@@ -87,6 +89,7 @@ class Reply:
 
     def finish(self, earlier: Sequence[Entry] = ()) -> None:
         """Read the calls, and mend whatever a provider would refuse to be sent back."""
+        self.refusal = storable(self.refusal)
         for part in self.parts:
             if part["type"] != "call":
                 continue
@@ -94,7 +97,7 @@ class Reply:
             arguments, fault = _read_arguments(part["arguments"])
             call_id = part["id"] if self._is_usable(part["id"], earlier) else new_call_id()
             part.update(id=call_id, name=name, arguments=arguments)
-            self.calls.append(AskedCall(call_id, name, arguments, fault))
+            self.calls.append(AskedCall(call_id, name, arguments, storable(fault)))
 
     def _is_usable(self, call_id: object, earlier: Sequence[Entry]) -> bool:
         """Small servers number their calls afresh in every reply."""
@@ -124,7 +127,16 @@ def _read_arguments(written: str) -> tuple[dict[str, Any], str]:
         return {}, ""
     if not isinstance(value, dict):
         return {}, f"The arguments must be a JSON object, and were: {clip(written, 300)}"
+    if _is_too_deep(value, MAX_ARGUMENT_DEPTH):
+        return {}, f"The arguments are nested more than {MAX_ARGUMENT_DEPTH} levels deep."
     return value, ""
+
+
+def _is_too_deep(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_too_deep(one, levels - 1) for one in inner)
 
 
 def _parse(text: str) -> Any:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from policy.plumbing import loop
 from policy.plumbing.waiting import Check
 from turns.llm.adapters import adapter_for
-from turns.llm.adapters.base import Json, Looping, count
+from turns.llm.adapters.base import Json, Looping, count, restore_names
 from turns.llm.errors import AccountError, Unavailable, Unreadable
-from turns.llm.providers import Model
+from turns.llm.providers import OLLAMA_WINDOW_TOKENS, Model
 from turns.llm.reply import Reply
 from turns.llm.request import Request
 from turns.models import ModelProvider
@@ -22,8 +22,8 @@ NO_KEY = (
 CHECK_SECONDS = 1
 # Where Anthropic, vLLM, OpenRouter and llama.cpp put a model's window in their listings.
 WINDOW_PATHS = ("max_input_tokens",), ("max_model_len",), ("context_length",), ("meta", "n_ctx")
-# Ollama lists no window, and cuts a prompt that exceeds its default without saying so.
-OLLAMA_OWNER, OLLAMA_WINDOW_TOKENS = "library", 4096
+# How Ollama's listing shows itself, at any address.
+OLLAMA_OWNER = "library"
 
 
 class Listed(NamedTuple):
@@ -44,6 +44,7 @@ def stream(model: Model, request: Request, reply: Reply, check: Check) -> None:
     if reply.stop is None:
         kind = Unavailable if reply.started else Unreadable
         raise kind("The model's reply broke off before its end.")
+    restore_names(reply, request)
     reply.finish(request.entries)
 
 

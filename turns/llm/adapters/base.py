@@ -1,8 +1,10 @@
 """What an adapter is, and what all of them share."""
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, Protocol
 
 import httpx2
@@ -22,6 +24,7 @@ Piece = tuple[str, str]
 CONNECT_SECONDS = 10
 MAX_TOKEN_COUNT = 10**9
 MAX_SAME_CALLS = 3
+MAX_FUNCTION_NAME_CHARS = 64
 PICTURE_GONE = "(The picture is no longer stored.)"
 
 
@@ -78,6 +81,26 @@ def _with_pictures(entry: Entry, model: Model, request: Request) -> Iterator[Par
 def joined(options: Json, *more: str) -> bytes:
     """Return one JSON object, of `options` and of members that are written out already."""
     return f"{{{','.join(filter(None, [to_json(options)[1:-1], *more]))}}}".encode()
+
+
+def function_name(tool: str) -> str:
+    """OpenAI's protocols refuse a whole request for one long name, which a connector may have."""
+    if len(tool) <= MAX_FUNCTION_NAME_CHARS:
+        return tool
+    ending = f"_{hashlib.sha256(tool.encode()).hexdigest()[:8]}"
+    return tool[: MAX_FUNCTION_NAME_CHARS - len(ending)] + ending
+
+
+def restore_names(reply: Reply, request: Request) -> None:
+    """Undo `function_name` in the reply's calls."""
+    for part in reply.parts:
+        if part["type"] == "call" and len(name := str(part["name"])) == MAX_FUNCTION_NAME_CHARS:
+            part["name"] = _tools_by_function(request.preamble).get(name, name)
+
+
+@lru_cache(maxsize=32)
+def _tools_by_function(preamble: str) -> dict[str, str]:
+    return {function_name(one["name"]): one["name"] for one in json.loads(preamble)["tools"]}
 
 
 def add_text(reply: Reply, text: object) -> None:

@@ -54,7 +54,11 @@ def body(model: Model, request: Request) -> bytes:
 def _preamble(preamble: str) -> tuple[list[str], str]:
     given = json.loads(preamble)
     functions = [
-        {"name": one["name"], "description": one["description"], "parameters": one["input_schema"]}
+        {
+            "name": base.function_name(one["name"]),
+            "description": one["description"],
+            "parameters": one["input_schema"],
+        }
         for one in given["tools"]
     ]
     tools = [{"type": "function", "function": function} for function in functions]
@@ -104,7 +108,8 @@ def _assistant(dialect: str, parts: list[Part]) -> Json:
         elif part["type"] == "call":
             if dialect == "gemini" and not private and "tool_calls" not in message:
                 private = UNSIGNED
-            function = {"name": part["name"], "arguments": to_json(part["arguments"])}
+            name = base.function_name(part["name"])
+            function = {"name": name, "arguments": to_json(part["arguments"])}
             call = {"id": part["id"], "type": "function", "function": function, **private}
             message.setdefault("tool_calls", []).append(call)
         else:
@@ -183,14 +188,25 @@ class _Reader:
     def _take_call(self, delta: Json) -> None:
         function, index = delta.get("function") or {}, delta.get("index")
         call_id, name, call = delta.get("id"), function.get("name"), self.calls.get(index)
-        # Gemini gives every call the same index, or none.
-        is_another = call and name and call["name"] and (call_id or None) != call["id"]
-        if call is None or (is_another and call_id) or (index is None and name and call["name"]):
+        if call is None or _is_another(call, call_id, function):
             call = self.calls[index] = base.add_call(self.model, self.reply, call_id, name)
         call.update(id=call["id"] or call_id, name=call["name"] or name)
         base.add_arguments(self.reply, call, function.get("arguments"))
         if extra := delta.get("extra_content"):
             call["private"] = {FORMAT: {"extra_content": extra}}
+
+
+def _is_another(call: Part, call_id: object, function: Json) -> bool:
+    """Some servers give all calls one index, or none. Others repeat the name in every piece."""
+    if not (function.get("name") and call["name"]):
+        return False
+    if function["name"] != call["name"] or (call_id and call["id"] and call_id != call["id"]):
+        return True
+    try:
+        json.loads(call["arguments"])
+    except ValueError:
+        return False
+    return bool(function.get("arguments"))
 
 
 def _tokens(usage: object) -> Tokens:

@@ -15,6 +15,7 @@ from turns.models import ModelProvider
 WORKSPACE_HEADER = "anthropic-workspace-id"
 PAYMENT = "The model's provider wants payment. Check the account's billing."
 SPEND_LIMIT = "The provider's own spending limit was reached."
+ON_HOLD = "The provider has put the account on hold."
 NO_TOOLS = "This model, as its server runs it, cannot call tools."
 # Faults of the account, which come with any status. No retry and no other request will mend them.
 ACCOUNT_FAULTS = {
@@ -22,7 +23,12 @@ ACCOUNT_FAULTS = {
     "API usage limits": SPEND_LIMIT,
     "credit balance": PAYMENT,
     "insufficient_quota": PAYMENT,
-    "organization_on_hold": "The provider has put the account on hold.",
+    "billing_hard_limit": SPEND_LIMIT,
+    "billing_not_active": PAYMENT,
+    "organization_on_hold": ON_HOLD,
+    "organization has been disabled": ON_HOLD,
+    "account_deactivated": ON_HOLD,
+    "location is not supported": "The provider does not serve this server's country.",
     "cmek_key_disabled": "The account's own encryption key is disabled.",
     "cmek_": "The account's own encryption key cannot be used.",
     "inference_geo": "The account requires a region for inference. Give its workspace a default.",
@@ -39,12 +45,14 @@ BAD_MODEL = re.compile(
 OVERFLOW = re.compile(
     r"(?i)(prompt|input) is too long|context[ _-](length|window|size|limit)|input token count"
     r"|maximum (model|prompt) length|too many (input )?tokens|reduce the length"
+    r"|prompt too long|prompt token count|model token limit|(input|prompt) length|`inputs` tokens"
 )
 # Where each server names its window.
 WINDOW = re.compile(
     r"(?i)(?:'n_ctx': |context (?:length|window|size|limit)(?: is| of)?(?: only)? \(?"
     r"|maximum (?:model|prompt) length (?:is|of) |tokens allowed \(?|limit of "
-    r"|tokens > |\+ \d+ > )(\d[\d,]{2,10})"
+    r"|token limit: |allowed (?:input )?length (?:of |\()|input length should be \[1, "
+    r"|tokens` must be <= |tokens > |\+ \d+ > )(\d[\d,]{2,10})"
 )
 REPLY_LIMIT = re.compile(
     r"(?i)max_(?:completion_|output_)?tokens.{0,80}?"
@@ -55,7 +63,9 @@ NO_VISION = re.compile(
     r"(?i)image input|not a multimodal|not support (image|vision)|unknown variant `image_url`"
     r"|image_url is only supported"
 )
-STALE_REASONING = re.compile(r"signature|`thinking`|encrypted.content|of type 'reasoning'")
+STALE_REASONING = re.compile(
+    r"signature|`thinking`|encrypted.content|reasoning_(content|details)|['.]reasoning\b"
+)
 # An error inside a stream comes with status 200, so its type has to say what it is.
 STATUS_OF_TYPE = {
     "invalid_request_error": 400,
@@ -63,6 +73,8 @@ STATUS_OF_TYPE = {
     "context_length_exceeded": 400,
     "authentication_error": 401,
     "billing_error": 402,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
     "permission_error": 403,
     "not_found_error": 404,
     "request_too_large": 413,
@@ -77,11 +89,12 @@ def explain(
     fault = fault if isinstance(fault, dict) else {"message": fault}
     said = storable(str(fault.get("message") or fault))
     said = clip(said.replace(provider.api_key, "[key]") if provider.api_key else said, 400)
+    whole = str(body)[:10_000]
     if status == 200:
         code = fault.get("code")
-        named = STATUS_OF_TYPE.get(str(fault.get("type"))) or STATUS_OF_TYPE.get(str(code), 529)
-        status = code if isinstance(code, int) else named
-    whole = str(body)[:10_000]
+        named = STATUS_OF_TYPE.get(str(fault.get("type"))) or STATUS_OF_TYPE.get(str(code))
+        numbered = int(str(code)) if re.fullmatch(r"[45][0-9]{2}", str(code)) else None
+        status = numbered or named or (400 if OVERFLOW.search(whole) else 529)
     if error := _about_request(status, whole, said) or _about_account(
         provider, status, whole, f"({status}: {said})"
     ):

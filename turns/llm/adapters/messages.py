@@ -134,6 +134,7 @@ class _Reader:
         # The JSON that has come so far for a tool's input, by the index of its block.
         self.inputs: dict[int, list[str]] = {}
         self.usage: Json = {}
+        self.is_counted = False
 
     def take(self, event: Json) -> None:
         self.reply.started = True
@@ -149,6 +150,9 @@ class _Reader:
                 self._close(event["index"])
             case "message_delta":
                 self._count(event.get("usage"))
+                # The count that a stream opens with is of its first few tokens.
+                self.is_counted |= count(event, "usage", "output_tokens") > 0
+                self.reply.tokens.estimated = not self.is_counted and self.reply.written_chars > 0
                 self._stop(event["delta"])
 
     def _start(self, block: Json) -> Part:

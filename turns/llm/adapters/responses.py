@@ -36,7 +36,7 @@ def _preamble(preamble: str) -> str:
     tools = [
         {
             "type": "function",
-            "name": tool["name"],
+            "name": base.function_name(tool["name"]),
             "description": tool["description"],
             "parameters": tool["input_schema"],
             # The default would make every optional argument a required one.
@@ -60,7 +60,8 @@ def _item(kind: str, part: Part) -> Json:
         case "picture":
             return {"role": "user", "content": [_image(part["picture"])]}
         case "call":
-            named = {"name": part["name"], "arguments": to_json(part["arguments"])}
+            name = base.function_name(part["name"])
+            named = {"name": name, "arguments": to_json(part["arguments"])}
             return {"type": "function_call", "call_id": part["id"], **named}
         case "result":
             output = f"Error: {part['text']}" if part.get("failed") else part["text"]
