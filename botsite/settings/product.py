@@ -11,6 +11,8 @@ MODEL = env.text("BOTSITE_MODEL", "claude-sonnet-5-6")
 FALLBACK_MODELS = env.items("BOTSITE_FALLBACK_MODELS")
 HELPER_MODEL = env.text("BOTSITE_HELPER_MODEL", "claude-haiku-5-5")
 GROUNDING_MODEL = env.text("BOTSITE_GROUNDING_MODEL", "claude-sonnet-5-6")
+# Of those two, the ones that the operator named. Only they serve the bots of other providers.
+CHOSEN_HELPERS = env.items("BOTSITE_HELPER_MODEL") + env.items("BOTSITE_GROUNDING_MODEL")
 GROUNDING_URL = env.url("BOTSITE_GROUNDING_URL", "http", "https")
 GROUNDING_TOKEN = env.text("BOTSITE_GROUNDING_TOKEN")
 SEARXNG_URL = env.url("BOTSITE_SEARXNG_URL", "http", "https")

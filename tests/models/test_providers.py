@@ -5,6 +5,7 @@ import json
 from decimal import Decimal
 
 import pytest
+from httpx2 import Headers
 from PIL import Image
 
 from tests.harness import standin
@@ -12,8 +13,13 @@ from tests.harness.openai_standin import chunk
 from tests.harness.standin import Reply, call, say, together
 from turns.actions.bots import update_bot
 from turns.context import artifacts
-from turns.llm.errors import AccountError
+from turns.engine import fallback, outages
+from turns.llm import providers, transport
+from turns.llm.adapters import faults
+from turns.llm.errors import AccountError, BadSignature, TooLong, Unavailable
 from turns.llm.grounding import grounding_model
+from turns.llm.reply import Reply as ModelReply
+from turns.llm.request import Request, preamble_of
 from turns.models import Activity, Entry, ModelProvider, Usage
 
 BOTH = pytest.mark.parametrize("kind", ["openai-chat", "openai-responses"])
@@ -82,6 +88,8 @@ def test_a_server_is_sent_what_it_needs(inline, register, server, name, limit, r
         ('[{"text": "Hi"}]', "Hi"),
         ('{"text": "Two\nlines"}', "Two\nlines"),
         ('{"text": "Hi', "not valid JSON"),
+        ('{"text": "\ud83d\0', "not valid JSON"),
+        pytest.param('{"text": ' + "[" * 900 + "]" * 900 + "}", "nested more", id="deep"),
         ("7", "must be a JSON object"),
         ('{"text": "Hi", "n": 1e999, "m": NaN}', "Invalid arguments"),
     ],
@@ -229,3 +237,109 @@ def test_anthropics_stream_with_no_usage_is_estimated_too(inline, monkeypatch):
     whole = standin.message_for
     monkeypatch.setattr(standin, "message_for", lambda *given: whole(*given) | {"usage": None})
     assert inline.run().cost_usd > 0 and Usage.objects.get().estimated_calls == 1
+
+
+def test_output_is_estimated_if_only_the_streams_start_counts_it(inline, monkeypatch):
+    plain = standin.events
+
+    def events(*given):
+        for event in plain(*given):
+            event.pop("usage", None)
+            if event["type"] == "message_start":
+                event["message"]["usage"]["output_tokens"] = 5
+            yield event
+
+    monkeypatch.setattr(standin, "events", events)
+    inline.run(say("word " * 600))
+    assert Usage.objects.get().output_tokens > 1000
+
+
+def test_a_long_outage_outlasts_a_fallback_whose_key_is_wrong(
+    inline, register, settings, monkeypatch
+):
+    monkeypatch.setattr(outages, "MAX_BACKOFF_SECONDS", 0.01)
+    settings.FALLBACK_MODELS = [register()]
+    busy, broken = Reply(status=529), Reply(status=401)
+    a_lap = [busy] * (fallback.RETRIES_BEFORE_MOVING_ON - fallback.TRIES)
+    assert inline.run(busy, busy, broken, *a_lap, broken, busy).stop_reason == "finished"
+    assert models_asked(inline)[-3:] == ["small:1b", "claude", "claude"]
+    assert inline.run(busy, busy, *[broken] * 4).stop_reason == "model_unavailable"
+
+
+@pytest.mark.parametrize("index", [0, None])
+@pytest.mark.parametrize("call_id", ["c", ""])
+def test_calls_are_told_apart_with_no_index_or_id_of_their_own(
+    inline, register, server, index, call_id
+):
+    update_bot(inline.row, model=register())
+    pieces = '{"text":', '"A"}', "", '{"text": "B"}'
+    server.raw.append([*(calling(one, index=index, id=call_id) for one in pieces), chunk("stop")])
+    inline.run()
+    assert inline.said() == ["A", "B"]
+
+
+@BOTH
+def test_a_long_tool_name_is_shortened_and_read_back(register, server, model, monkeypatch, kind):
+    long = "tracker__" + "x" * 100
+    tools = [{"name": long, "description": "", "input_schema": {"type": "object"}}]
+    name = register(kind=kind)
+    chosen = providers.current().model(name)
+    script = standin.Script()
+    script.otherwise = lambda request: call(*request.tools)
+    monkeypatch.setattr(model, "script_for", lambda _: script)
+    request = Request(preamble_of("", tools), [Entry.saying("request", "Hi.")], 100)
+    transport.stream(chosen, request, reply := ModelReply(name), lambda: None)
+    assert reply.calls[0].tool == long and "x" * 64 not in json.dumps(server.bodies)
+
+
+@pytest.mark.parametrize("chosen", [False, True])
+def test_a_local_bots_transcript_and_screen_stay_local_by_default(
+    inline, register, settings, chosen
+):
+    settings.CHOSEN_HELPERS = [settings.HELPER_MODEL, settings.GROUNDING_MODEL] if chosen else []
+    update_bot(inline.row, model=register(vision=True))
+    inline.run(say("One."))
+    turn = inline.run(Reply(status=400, error="maximum context length is 100000 tokens"))
+    turn.context = inline.row.contexts.get(is_main=True)
+    Image.new("RGB", (8, 8)).save(data := io.BytesIO(), "png")
+    grounding_model(inline.owner.pk, turn)("Where?", data.getvalue(), "image/png")
+    elsewhere = set(Usage.objects.values_list("model", flat=True)) - {"local:small:1b"}
+    assert elsewhere == ({settings.HELPER_MODEL, settings.GROUNDING_MODEL} if chosen else set())
+
+
+def test_an_overflow_does_not_ask_for_a_longer_reply(inline, register, server):
+    update_bot(inline.row, model=register())
+    inline.run(Reply(status=400, error="maximum context length is 16384 tokens"))
+    assert server.bodies[-1]["max_tokens"] == 16384 // 4
+
+
+def test_ollamas_window_is_assumed_with_no_listing(settings):
+    settings.OPENAI_URL = "http://localhost:11434/v1"
+    assert providers.Catalog(None).model("openai:qwen3:8b").window_tokens == 4096
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "kind", "window"),
+    [
+        (200, "This model's maximum context length is 8192 tokens", TooLong, 8192),
+        (400, "Your request exceeded model token limit: 8192", TooLong, 8192),
+        (400, "prompt token count of 9000 exceeds the limit of 8192", TooLong, 8192),
+        (400, "Input length 9000 exceeds the maximum allowed input length of 8192", TooLong, 8192),
+        (400, "Range of input length should be [1, 8192]", TooLong, 8192),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9000", TooLong, 8192),
+        (200, "The upstream server died", Unavailable, None),
+        (400, "This organization has been disabled.", AccountError, None),
+        (400, "User location is not supported for the API use.", AccountError, None),
+        (400, "property 'reasoning_content' is unsupported", BadSignature, None),
+    ],
+)
+def test_what_a_servers_error_means(status, words, kind, window):
+    error = faults.explain(ModelProvider(), status, {"error": {"message": words}}, Headers())
+    assert type(error) is kind and getattr(error, "tokens", None) == window
+
+
+def test_an_estimate_allows_a_token_for_each_chinese_character(inline, register, server):
+    update_bot(inline.row, model=register())
+    server.raw.extend([[chunk("stop", content="潮" * 3000)], [chunk("stop")]])
+    inline.run()
+    assert Usage.objects.get().output_tokens == 3000

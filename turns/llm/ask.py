@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from django.conf import settings
+
 from policy.plumbing.waiting import Check, never, pause
 from turns.llm import prices, providers, transport
 from turns.llm.caps import require_budget
@@ -56,12 +58,22 @@ def _learn_window(model: Model, request: Request, tokens: int) -> None:
 
 
 def helper_for(
-    turn: Turn | None, preferred: str, is_able: Callable[[Model], bool] = lambda _: True
+    turn: Turn | None,
+    preferred: str,
+    is_able: Callable[[Model], bool] = lambda _: True,
+    *,
+    sees_context: bool = True,
 ) -> Model | None:
-    """Choose a model for a side job: the preferred one, or else one that this server has."""
+    """Choose a model for a side job: the preferred one, or else one that this server has.
+
+    A job that `sees_context` stays with the turn's provider, unless the operator chose another.
+    """
     catalog = providers.current()
     own = turn.context.model if turn and turn.context else ""
     models = (catalog.model(name) for name in (preferred, own, catalog.default_model) if name)
+    if own and sees_context and preferred not in settings.CHOSEN_HELPERS:
+        provider = catalog.model(own).provider.name
+        models = (model for model in models if model.provider.name == provider)
     return next((model for model in models if model.is_configured and is_able(model)), None)
 
 

@@ -13,7 +13,7 @@ from turns.models import Turn
 # The reply is one line, but the model's thinking counts too.
 REPLY_TOKENS = 8000
 NO_VISION = (
-    "The target has to be found in a picture, and this server has no model that can see pictures. "
+    "The target has to be found in a picture, and this bot has no model that can see pictures. "
     "Staff can set BOTSITE_GROUNDING_MODEL to one."
 )
 

@@ -78,7 +78,9 @@ class WebSearch(Arguments):
 def web_search(call: LiveCall, args: WebSearch) -> Result:
     if settings.SEARXNG_URL:
         answer = search.through_searxng(args.query, call.check)
-    elif model := helper_for(call.turn, settings.HELPER_MODEL, lambda model: model.can_search):
+    elif model := helper_for(
+        call.turn, settings.HELPER_MODEL, lambda model: model.can_search, sees_context=False
+    ):
         answer = search.through_model(args.query, partial(call.ask_model, model))
     else:
         return failure(

@@ -31,7 +31,7 @@ class Answer(pydantic.BaseModel):
     results: list[Hit]
     summary: str = ""
     # SearXNG's: each is an engine's name, and what went wrong with it.
-    unresponsive_engines: list[list[Any]] = []
+    unresponsive_engines: list[Any] | None = None
 
     @pydantic.field_validator("results", mode="before")
     @classmethod
@@ -74,9 +74,13 @@ def through_searxng(query: str, check: Check) -> Answer:
     except pydantic.ValidationError:
         raise WebError("SearXNG's reply is not a list of results.") from None
     if answer.unresponsive_engines and not answer.results:
-        causes = "; ".join(": ".join(map(str, one[:2])) for one in answer.unresponsive_engines)
+        causes = "; ".join(map(_cause, answer.unresponsive_engines))
         raise WebError(f"The search failed: SearXNG's engines did not answer ({causes}).")
     return answer
+
+
+def _cause(engine: object) -> str:
+    return ": ".join(map(str, engine[:2])) if isinstance(engine, list) else str(engine)
 
 
 def through_model(query: str, ask: Callable[[Request], Reply]) -> Answer:
