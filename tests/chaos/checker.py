@@ -4,12 +4,14 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 
 from tests.chaos import jobs
 
-LOST, REPEATED, FORGOTTEN, STUCK = PROMISES = (
+LOST, REPEATED, DISORDERED, FORGOTTEN, STUCK = PROMISES = (
     "work lost",
     "effects repeated",
+    "posts out of order",
     "approvals forgotten",
     "turns stuck",
 )
@@ -63,6 +65,7 @@ def check(evidence):
     """Yield each broken promise, with what broke it."""
     yield from _check_turns(evidence)
     yield from _check_jobs(evidence)
+    yield from _check_order(evidence)
     yield from _check_approvals(evidence)
     yield from _check_steps(evidence)
 
@@ -87,9 +90,9 @@ def _check_turns(evidence):
 def _check_jobs(evidence):
     said = Counter(row["text"] for row in evidence.rows if row["kind"] == "user")
     for job in evidence.accepted:
-        if jobs.kind_of(job) == "routine":
+        if jobs.kind_of(job) in jobs.SCHEDULED:
             yield from _once(len(evidence.runs.get(job, [])), f"{job} fired")
-        else:
+        elif jobs.kind_of(job) != "post":
             yield from _once(said[jobs.order(job)], f"{job} is in the thread")
         for one in jobs.with_sequels(job):
             yield from _once(evidence.heard[one], f"the model was told of {one}")
@@ -98,11 +101,24 @@ def _check_jobs(evidence):
         yield REPEATED, f"{parents} tasks made {children} children"
 
 
+def _check_order(evidence):
+    """The model answers each post with a bubble, in the order in which it was shown them."""
+    posted = [job for job in evidence.accepted if jobs.kind_of(job) == "post"]
+    answered = dict.fromkeys(row["text"].partition(".")[0] for row in evidence.rows)
+    places = [posted.index(job) for job in answered if job in posted]
+    for earlier, later in pairwise(places):
+        if earlier > later:
+            yield DISORDERED, f"{posted[earlier]} was read before {posted[later]}"
+
+
 def _check_approvals(evidence):
     states = {approval["id"]: approval["state"] for approval in evidence.approvals}
     for id, decision in evidence.decisions.items():
         if states.get(id) != SETTLED[decision]:
             yield FORGOTTEN, f"approval {id} got `{decision}`, and is {states.get(id)}"
+    for id, state in states.items():
+        if state == "withdrawn" and id not in evidence.decisions:
+            yield FORGOTTEN, f"approval {id} was withdrawn"
     asked = Counter(map(_step_in, evidence.approvals))
     for step, tool in _steps(evidence).items():
         if tool == "gated" and asked[step] != 1:

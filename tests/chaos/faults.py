@@ -101,6 +101,28 @@ def spoil_replies(changes, run, random):
     return False
 
 
+def long_outage(run, random):
+    """The model refuses a bot's runs. Their outage is backdated, so that hours take seconds."""
+    owner = random.choice(run.owners)
+    planner, hours = owner.planner, random.uniform(1, 20)
+    planner.is_down = True
+    try:
+        owner.burst(random.randint(1, 3))
+        with suppress(AssertionError):
+            until(partial(run.rig.backdate_outage, owner.id, hours), "a retry", STRIKE_SECONDS)
+            refusals = planner.refusals
+            return until(lambda: planner.refusals > refusals, "another", 2 * STRIKE_SECONDS)
+        return False
+    finally:
+        planner.is_down = False
+
+
+def fill_disk(run, random):
+    with run.rig.full_disk() as has_refused:
+        time.sleep(run.rig.lease_seconds * random.uniform(0.2, 1.5))
+        return has_refused()
+
+
 FAULTS = {
     **{f"{harm} {role}": partial(signal_process, role, harm) for role in NAMES for harm in SIGNALS},
     **{
@@ -114,10 +136,15 @@ FAULTS = {
     "crash postgres": partial(restart_postgres, "immediate"),
     "restart postgres": partial(restart_postgres, "fast"),
     "cut ssh": cut_ssh,
+    "fill disk": fill_disk,
+    "model long-outage": long_outage,
     **{f"model {name}": partial(spoil_replies, bad) for name, bad in BAD_REPLIES.items()},
 }
 # Traps come in many kinds, so these are dealt more than once.
-COMMON = ["empty redis", "kill redis", "crash postgres", "cut ssh", "cut ssh", "kill guesthost"]
+COMMON = [
+    *("empty redis", "kill redis", "crash postgres", "cut ssh", "cut ssh", "kill guesthost"),
+    *("fill disk", "model long-outage"),
+]
 
 
 def deal(random):

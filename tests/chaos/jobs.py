@@ -24,7 +24,12 @@ KINDS = {
     "errand": ["shell"],
     "report": ["say"],
     "routine": ["shell", "say"],
+    # A routine's run, which waits for approval while its owner goes on writing to the bot.
+    "parkedrun": ["gated say"],
+    # One post to the bot's hook.
+    "post": ["say"],
 }
+SCHEDULED = "routine", "parkedrun"
 # The jobs that a job leads to.
 SEQUELS = {"question": ["answer"], "child": ["errand", "report"], "waited": ["errand", "report"]}
 

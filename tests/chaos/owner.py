@@ -13,10 +13,11 @@ from tests.chaos import jobs
 # A job that takes longer than this, faults and all, counts as stuck.
 PATIENCE_SECONDS = 240
 POLL_SECONDS = 0.5
-ROUTINE_SECONDS = 4
+ROUTINE_SECONDS = 2
+MAX_BURST_POSTS = 12
 # A message would withdraw an approval and is refused during a question, so those come last.
 JOINABLE = "command", "bubbles", "edit", "child", "waited"
-KINDS = *JOINABLE, "approval", "question", "routine"
+KINDS = *JOINABLE, "approval", "question", "routine", "burst", "parkedrun"
 LAST = *KINDS, "approval"
 
 
@@ -38,6 +39,9 @@ class Owner(threading.Thread):
             api.post("/rules/", bot=self.id, effect="allow", tool=tool)
         api.post("/rules/", bot=self.id, effect="ask", tool="shell", match={"command": "tee *"})
         api.ask("PUT", f"{self.path}/computer/files/?path=journal", content=jobs.JOURNAL_END)
+        self.hook = api.post("/routines/", bot=self.id, name="hook", instruction="Read.", hook=True)
+        # Posts have an order only if each is accepted before the next is sent.
+        self.posting = threading.Lock()
 
     def run(self):
         try:
@@ -46,6 +50,7 @@ class Owner(threading.Thread):
             while not (self.stopping.is_set() or self.stuck):
                 joined = self.random.choices(JOINABLE, k=self.random.randrange(2))
                 self.have_done([*joined, self.random.choice(LAST)])
+            self.see_out()  # A fault may have posted to its hook.
         except Exception as error:
             self.crash = error
 
@@ -69,9 +74,36 @@ class Owner(threading.Thread):
         self.longest_seconds = max(self.longest_seconds, time.monotonic() - began)
 
     def order(self, kind):
+        if kind == "burst":
+            self.burst(self.random.randint(2, MAX_BURST_POSTS))
+            return
         job = f"{kind}{next(self.numbers)}"
-        (self.schedule if kind == "routine" else self.send)(job)
+        (self.schedule if kind in jobs.SCHEDULED else self.send)(job)
         self.accepted.append(job)
+        if kind == "parkedrun":
+            self.write_while_parked()
+
+    def burst(self, posts):
+        with self.posting:
+            for _ in range(posts):
+                job = f"post{next(self.numbers)}"
+                post = {"content": jobs.order(job), "headers": {"Idempotency-Key": job}}
+                self.insist("POST", self.hook["hook_url"], **post).raise_for_status()
+                self.accepted.append(job)
+
+    def write_while_parked(self):
+        """The message must be answered, and must leave the run's approval standing."""
+        began = time.monotonic()
+        while not self.newest(f"/approvals/?bot={self.id}&state=pending&"):
+            if time.monotonic() - began > PATIENCE_SECONDS or not self.unfinished():
+                return
+            time.sleep(POLL_SECONDS)
+        self.order("bubbles")
+        while talking := [turn for turn in self.open_turns() if not turn["routine"]]:
+            if time.monotonic() - began > PATIENCE_SECONDS:
+                self.stuck += talking
+                return
+            time.sleep(POLL_SECONDS)
 
     def send(self, job):
         message = {"json": {"text": jobs.order(job)}, "headers": {"Idempotency-Key": job}}
@@ -89,11 +121,16 @@ class Owner(threading.Thread):
 
     def unfinished(self):
         due = [routine for routine in self.routines() if routine["next_run_at"]]
-        return due or [one for one in self.newest(f"{self.path}/turns/?") if one["state"] != "done"]
+        hook = self.insist("GET", f"/routines/{self.hook['id']}/").raise_for_status().json()
+        return due or [hook] * bool(hook["waiting_posts"]) or self.open_turns()
+
+    def open_turns(self):
+        return [one for one in self.newest(f"{self.path}/turns/?") if one["state"] != "done"]
 
     def attend(self, decision, pause_seconds):
         for item in self.insist("GET", "/inbox/").json()["results"]:
-            if item["bot"] != self.id:
+            # The checker reports a failed turn, so nobody retries it.
+            if item["bot"] != self.id or item["kind"] == "turn_failed":
                 continue
             time.sleep(pause_seconds)
             if item["kind"] == "approval":
@@ -107,7 +144,7 @@ class Owner(threading.Thread):
                 response.raise_for_status()
 
     def newest(self, path):
-        response = self.insist("GET", f"{path}ordering=-created_at&page_size=10")
+        response = self.insist("GET", f"{path}ordering=-created_at&page_size=25")
         return response.raise_for_status().json()["results"]
 
     def insist(self, method, path, **options):

@@ -20,8 +20,15 @@ class Planner:
         self.heard = Counter()
         # Changes to make to the next replies.
         self.faults = deque()
+        # While it is down for routines' runs, their requests are refused and counted.
+        self.is_down, self.refusals = False, 0
 
     def answer(self, request):
+        if self.is_down and "[routine] " in text_of(
+            blocks_of(request.body["messages"][0]["content"])
+        ):
+            self.refusals += 1
+            return Reply(status=529)
         reply = self._plan(request)
         try:
             return replace(reply, **self.faults.popleft())
@@ -42,6 +49,9 @@ class Planner:
                     ordered += jobs.ORDER.findall(text)
         for job, times in Counter(ordered).items():
             self.heard[job] = max(self.heard[job], times)
+        posts = [job for job in ordered if jobs.kind_of(job) == "post"]
+        if unread := [step for job in posts for step in jobs.steps_of(job) if step not in taken]:
+            return together(*(jobs.call_for(step, "say") for step in unread))
         for job in carried + ordered:
             for steps in jobs.rounds_of(job):
                 if not taken.issuperset(steps):

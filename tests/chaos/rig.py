@@ -9,6 +9,9 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+import psycopg
+
+from policy.plumbing.full_disk import DISK_FULL
 from tests.harness.deployment import Deployment
 from tests.harness.postgres import Postgres
 from tests.harness.waiting import until
@@ -51,6 +54,38 @@ class Rig(Deployment):
         self.env["CHAOS_FOLDER"] = str(self.folder)
         self.lease_seconds = float(self.env["BOTSITE_LEASE_SECONDS"])
         self.thaws = {}
+
+    def migrate(self):
+        super().migrate()
+        self.execute(Path(__file__).with_name("full_disk.sql").read_text())
+
+    def execute(self, statement, values=None):
+        with psycopg.connect(self.env["DATABASE_URL"], autocommit=True) as connection:
+            cursor = connection.execute(statement, values)
+            return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def full_disk(self):
+        """Yield a function that says whether a write has been refused yet."""
+
+        def count():
+            return self.execute("SELECT nextval('chaos_refusals')")[0][0]
+
+        before = count()
+        self.execute("INSERT INTO chaos_disk VALUES (true)")
+        try:
+            yield lambda: count() > before + 1
+        finally:
+            self.execute("DELETE FROM chaos_disk")
+
+    def backdate_outage(self, bot_id, hours):
+        """Return the runs that were waiting for a retry. A new epoch makes workers reread them."""
+        return self.execute(
+            "UPDATE turns_turn SET failing_since = now() - %s * interval '1 hour', "
+            "epoch = epoch + 1 WHERE bot_id = %s AND lane <> '' AND state = 'running' "
+            "AND NOT leased AND failing_since IS NOT NULL RETURNING id",
+            [hours, bot_id],
+        )
 
     def start(self, name, *arguments, **settings):
         super().start(name, *arguments, **(SECOND_HOST if name == "guesthost-2" else settings))
@@ -116,7 +151,8 @@ class Rig(Deployment):
     def bugs(self):
         """The lines in which a process says that it met an exception that it did not expect."""
         logs = {log.stem: log.read_text(errors="replace") for log in self.root.glob("*.log")}
-        return [f"{name}: {line}" for name, text in logs.items() for line in BUG.findall(text)]
+        lines = [f"{name}: {line}" for name, text in logs.items() for line in BUG.findall(text)]
+        return [line for line in lines if DISK_FULL not in line]
 
     def cut_ssh(self):
         """Kill the sshd of each connection to this deployment's guests. False if there is none."""

@@ -5,14 +5,14 @@ from collections import Counter
 from datetime import UTC, datetime
 from random import Random
 
-from tests.chaos import checker
+from tests.chaos import checker, jobs
 from tests.chaos.faults import FAULTS
 from tests.chaos.owner import KINDS, Owner
 from tests.chaos.planner import Planner, Summariser
 
 MISHAPS = "other failures"
 USERS = 2
-MAX_PAUSE_SECONDS = 2
+MAX_PAUSE_SECONDS = 1
 
 
 class Run:
@@ -71,6 +71,7 @@ class Run:
             return [item for evidence in self.evidence for item in getattr(evidence, name)]
 
         broken = Counter(promise for promise, _ in self.broken)
+        kinds = Counter(map(jobs.kind_of, every("accepted")))
         feeds = [owner.api.all(f"{owner.path}/activity/") for owner in self.owners]
         return {
             "faults": self.struck.total(),
@@ -79,7 +80,9 @@ class Run:
             "bubbles": sum(row["kind"] == "message" for row in every("rows")),
             "approvals": len(every("approvals")),
             "children": sum(bool(turn["parent"]) for turn in every("turns")),
-            "routines": len(every("runs")),
+            "routines": kinds["routine"] + kinds["parkedrun"],
+            "parked runs": kinds["parkedrun"],
+            "hook posts": kinds["post"],
             "recoveries": sum(one["kind"] == "recovered" for feed in feeds for one in feed),
             "outcomes unknown": sum(map(checker.in_doubt, every("calls"))),
             "longest wait, seconds": round(max(owner.longest_seconds for owner in self.owners)),

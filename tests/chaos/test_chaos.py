@@ -23,6 +23,8 @@ SHORT_RUN = [
     "cut ssh",
     "freeze worker at writing",
     "kill beat",
+    "fill disk",
+    "model long-outage",
     "crash postgres",
     "model overloaded",
     "kill guesthost",
@@ -36,6 +38,7 @@ def test_nothing_is_lost_repeated_forgotten_or_stuck(rig):
     assert run.broken == [], rig.logs()
     figures = run.figures()
     counted = "messages", "commands", "bubbles", "approvals", "children", "routines", "recoveries"
+    counted += "parked runs", "hook posts"
     assert [name for name in counted if not figures[name]] == []
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.chaos import jobs
-from tests.chaos.checker import FORGOTTEN, LOST, REPEATED, STUCK, Evidence, check
+from tests.chaos.checker import DISORDERED, FORGOTTEN, LOST, REPEATED, STUCK, Evidence, check
 
 JOB, COMMAND, BUBBLE = "approval1", "approval1.0", "approval1.1"
 IN_DOUBT = {"state": "failed", "result": "The command may have run."}
@@ -38,6 +38,11 @@ def deny(evidence):
     evidence.decisions["a"], evidence.approvals[0]["state"] = "deny", "denied"
 
 
+def withdraw(evidence):
+    evidence.decisions.clear()
+    evidence.approvals[0]["state"] = "withdrawn"
+
+
 HARMS = {
     "a message is not in the thread": (LOST, lambda e: e.rows.pop(0)),
     "the model is never told": (LOST, lambda e: e.heard.clear()),
@@ -51,6 +56,7 @@ HARMS = {
     "a decision is gone": (FORGOTTEN, lambda e: e.approvals[0].update(state="pending")),
     "the owner is asked twice": (FORGOTTEN, lambda e: e.approvals.append(e.approvals[0])),
     "a denied command ran": (FORGOTTEN, deny),
+    "a run's approval is withdrawn": (FORGOTTEN, withdraw),
     "a turn failed": (STUCK, lambda e: e.turns[0].update(stop_reason="error", detail="")),
     "a turn never ended": (STUCK, lambda e: e.stuck.append(e.turns[0])),
 }
@@ -65,6 +71,20 @@ def test_each_harm_breaks_its_promise_and_no_other(name):
     promise, harm = HARMS[name]
     harm(evidence := sound_evidence())
     assert {broken for broken, _ in check(evidence)} == {promise}
+
+
+@pytest.mark.parametrize(
+    ("read", "broken"),
+    [("123", set()), ("13", {LOST}), ("1223", {REPEATED}), ("132", {DISORDERED})],
+)
+def test_each_post_must_be_read_once_and_in_order(read, broken):
+    evidence = sound_evidence()
+    evidence.accepted += (posted := ["post1", "post2", "post3"])
+    evidence.heard.update(posted)
+    for step in (f"post{number}.0" for number in read):
+        evidence.rows.append({"kind": "message", "text": step})
+        evidence.calls.append(evidence.calls[1] | {"arguments": {"text": step}})
+    assert {promise for promise, _ in check(evidence)} == broken
 
 
 @pytest.mark.parametrize(("second", "is_excused"), [(5, True), (30, False)])
