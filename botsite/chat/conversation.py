@@ -8,6 +8,7 @@ from botsite.chat.client import Client, Json, Refused
 from botsite.chat.display import Display
 
 HISTORY_ROWS = 8
+ASIDE = "A routine's run waits for you. /next takes that up, and /later puts it back."
 HELP = "/stop cancels the turn · /attach FILE [message] · /skip dismisses a question · /quit"
 DECISIONS = {
     **dict.fromkeys(("allow", "a", "y", "yes"), "allow"),
@@ -33,6 +34,10 @@ class Conversation:
         self.turns: dict[str, Json] = {}
         self.approvals: dict[str, Json] = {}
         self.question: Json | None = None
+        # Routines' runs go on beside the conversation, and their requests wait for `/next`.
+        # Otherwise a "yes" that was meant as a message could approve a run's call.
+        self.runs: set[str] = set()
+        self.aside: dict[str, Json] = {}
         self.connected = False
         self.changed = asyncio.Event()
         # Held while a line is sent, so that its own events find it accounted for.
@@ -64,7 +69,8 @@ class Conversation:
         if self.question or self.approvals:
             return "Waiting for you"
         doing = [turn.get("doing") or "Thinking" for turn in self.turns.values()]
-        return f"{' · '.join(doing)}…  Ctrl-C stops it" if doing else HELP
+        status = f"{' · '.join(doing)}…  Ctrl-C stops it" if doing else HELP
+        return f"{len(self.aside)} from routines: /next · {status}" if self.aside else status
 
     async def follow(self) -> None:
         caught_up = False
@@ -79,12 +85,18 @@ class Conversation:
 
     async def _catch_up(self) -> None:
         newest: dict[str, Any] = {"ordering": "-created_at"}
-        rows = await self.client.listed(f"{self.path}/thread/", page_size=HISTORY_ROWS, **newest)
-        for row in reversed(rows):
-            self._take("row", row)
-        for turn in await self.client.listed(f"{self.path}/turns/", **newest):
-            if turn["state"] != "done":
+        for state in ("queued", "running", "waiting"):
+            for turn in await self.client.listed(f"{self.path}/turns/", state=state, **newest):
                 self._take("turn", turn)
+        rows = await self.client.listed(f"{self.path}/thread/", page_size=HISTORY_ROWS, **newest)
+        # A run's question may be older than those rows.
+        rows += [
+            item["subject"]
+            for item in await self.client.listed("/inbox/")
+            if item["bot"] == self.bot_id and item["kind"] in ("question", "secret_request")
+        ]
+        for row in sorted(rows, key=lambda row: row["created_at"]):
+            self._take("row", row)
         for approval in await self.client.listed("/approvals/", bot=self.bot_id, state="pending"):
             self._take("approval", approval)
 
@@ -93,7 +105,11 @@ class Conversation:
             self._take_row(data)
         elif kind == "turn":
             self._take_turn(data)
+        elif kind == "approval" and data["turn"] in self.runs and data["id"] not in self.approvals:
+            self._set_aside(data)
         elif kind == "approval":
+            if data["state"] == "pending" and data["id"] not in self.approvals:
+                self._put_back()
             self._take_approval(data["id"], data if data["state"] == "pending" else None)
         elif kind == "activity" and data["kind"] != "task_progress":
             self.display.note(f"{data['kind'].replace('_', ' ')}: {data['detail']}")
@@ -102,12 +118,44 @@ class Conversation:
         if row["id"] not in self._shown:
             self._shown.add(row["id"])
             self.display.row(row)
-            if row.get("state") == "open":
+            if row.get("state") == "open" and row["turn"] in self.runs:
+                self._set_aside(row)
+            elif row.get("state") == "open":
+                self._put_back()
                 self.question = row
+        elif row["id"] in self.aside:
+            self._set_aside(row)
         elif self.question and self.question["id"] == row["id"] and row["state"] != "open":
             self.question = None
 
+    def _set_aside(self, request: Json) -> None:
+        if request["state"] not in ("open", "pending"):
+            self.aside.pop(request["id"], None)
+        elif request["id"] not in self.aside:
+            self.aside[request["id"]] = request
+            self.display.note(ASIDE, "yellow")
+
+    def _take_up(self) -> None:
+        if self.awaited or not self.aside:
+            self.display.note("Settle the request above first." if self.aside else "No run waits.")
+        elif "tool" in (request := self.aside.pop(next(iter(self.aside)))):
+            self._take_approval(request["id"], request)
+        else:
+            self.display.row(request)
+            self.question = request
+
+    def _put_back(self) -> None:
+        if (request := self.awaited) and request["turn"] in self.runs:
+            self.aside[request["id"]] = request
+            self.question = None
+            self._take_approval(request["id"], None)
+
     def _take_turn(self, turn: Json) -> None:
+        if turn["routine"]:
+            self.runs.add(turn["id"])
+            if turn["state"] == "done" and turn["detail"] and not turn["parent"]:
+                self.display.note(f"A routine's run ended early. {turn['detail']}", "red")
+            return
         if turn["state"] != "done":
             if turn.get("doing") and not self.echoes:
                 self.display.note(turn["doing"])
@@ -144,6 +192,10 @@ class Conversation:
                 await self.client.ask("POST", f"/turns/{turn_id}/cancel/")
         elif word == "/help":
             self.display.note(HELP)
+        elif word == "/next":
+            self._take_up()
+        elif word == "/later":
+            self._put_back()
         elif meant_for is not self.awaited and (meant_for or is_secret(self.awaited)):
             self.display.note("That was not sent: the request changed while you typed.", "red")
         elif self.question:

@@ -8,6 +8,7 @@ from unittest.mock import AsyncMock
 from botsite.chat.conversation import Conversation
 from tests.harness.deployment import PROJECT
 from tests.harness.standin import call, say
+from tests.harness.waiting import until
 
 
 def chat(bot, *lines, name=None):
@@ -37,6 +38,21 @@ def test_a_question_a_secret_and_a_denial_are_answered_in_turn(talker):
     assert [secret["name"] for secret in talker.list("secrets")] == ["KEY"]
     assert r"safe\x1b[2K\u202edanger" in shown and "[bold]Done[/bold]" in shown
     assert "\x1b" not in shown and "hunter2" not in shown
+
+
+def test_a_runs_requests_wait_for_next_and_leave_the_conversation_free(talker, api):
+    talker.rule("ask", "notify")
+    for step in (call("ask_user", question="Which?"), call("notify", text="Stock is low.")):
+        talker.script.then(step)
+        routine = api.post("/routines/", bot=talker.id, name="r", instruction="Look.", paused=True)
+        turn = api.post(f"/routines/{routine['id']}/run/")["turn"]
+        until(lambda turn=turn: talker.turn(turn)["state"] == "waiting", "the run to wait")
+    talker.script.then(say("Hello."))
+    shown = chat(talker, "yes", "/next", "/later", "/next", "deny", "/next", "Blue").stdout
+    assert "Hello." in shown and "/next takes that up" in shown
+    rows = {row["kind"]: row for row in talker.list("thread")}
+    assert (rows["user"]["text"], rows["question"]["answer"]) == ("yes", "Blue")
+    assert [one["state"] for one in api.all(f"/approvals/?bot={talker.id}")] == ["denied"]
 
 
 def test_an_unknown_bot_is_answered_with_the_known_ones(talker):
