@@ -37,6 +37,7 @@ class RoutineSerializer(serializers.ModelSerializer):
         write_only=True, required=False, allow_blank=True, max_length=500
     )
     hook_is_signed = serializers.SerializerMethodField()
+    waiting_posts = serializers.IntegerField(read_only=True)
     schedule = serializers.SerializerMethodField()
 
     class Meta:
@@ -44,7 +45,7 @@ class RoutineSerializer(serializers.ModelSerializer):
         fields = (
             *("id", "bot", "name", "instruction", "cron", "at", "hook", "timezone", "minutes"),
             *("wait_limit_minutes", "paused", "next_run_at", "hook_url", "schedule", "created_at"),
-            *("hook_secret", "hook_is_signed"),
+            *("hook_secret", "hook_is_signed", "waiting_posts"),
         )
 
     def get_hook_is_signed(self, routine: Routine) -> bool:
@@ -81,6 +82,9 @@ class RoutineView(View):
 
 class Routines(RoutineView, generics.ListCreateAPIView):
     filterset_class = RoutineFilter
+
+    def visible(self) -> Any:
+        return super().visible().with_waiting_posts()
 
 
 class OneRoutine(RoutineView, generics.RetrieveUpdateDestroyAPIView):

@@ -29,13 +29,18 @@ class BlankAsNull(serializers.CharField):
 
 class TurnSerializer(serializers.ModelSerializer):
     stop_reason = BlankAsNull()
+    routine = serializers.SerializerMethodField(help_text="The routine whose run it belongs to.")
 
     class Meta:
         model = Turn
         fields = (
             *("id", "bot", "cause", "parent", "kind", "channel", "state", "doing", "stop_reason"),
             *("detail", "report", "cost_usd", "created_at", "started_at", "ended_at", "in_inbox"),
+            "routine",
         )
+
+    def get_routine(self, turn: Turn) -> str | None:
+        return str(UUID(turn.lane)) if turn.lane else None
 
 
 class CallSerializer(serializers.ModelSerializer):

@@ -64,7 +64,8 @@ def rules(bot: Bot) -> Context:
 
 def routines(bot: Bot) -> Context:
     runs = Run.objects.select_related("turn").order_by("-slot")[:PAST_RUNS]
-    found = bot.routines.prefetch_related(Prefetch("runs", runs, "past")).order_by("created_at")
+    found = bot.routines.with_waiting_posts().order_by("created_at")
+    found = found.prefetch_related(Prefetch("runs", runs, "past"))
     return {
         "routines": [(routine, _timing(routine)) for routine in found],
         "default_cron": DEFAULT_CRON,

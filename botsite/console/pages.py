@@ -61,7 +61,8 @@ def page(request: Visit, template: str, **context: Any) -> HttpResponse:
     inbox = inbox_of(request.user)
     frame = {
         "inbox": inbox,
-        "waiting_bots": {item.bot.pk for item in inbox},
+        "waiting_bots": {item.bot.pk for item in inbox if item.kind != "turn_failed"},
+        "failed_bots": {item.bot.pk for item in inbox if item.kind == "turn_failed"},
         "blocked_hosts": [
             item
             for item in inbox

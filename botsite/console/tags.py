@@ -18,7 +18,7 @@ from botsite.console import markup, skills
 from botsite.console.changes import summary_of
 from botsite.console.diffs import Line
 from turns.llm.caps import reached_caps
-from turns.models import Attachment, Bot, Row, StopReason
+from turns.models import Attachment, Bot, Routine, Row, StopReason
 
 HUES = 8
 CENT = Decimal("0.01")
@@ -60,6 +60,18 @@ def dollars(amount: Decimal) -> str:
 @register.filter
 def ending(stop_reason: str) -> str:
     return ENDINGS.get(stop_reason, "Something went wrong")
+
+
+@register.simple_tag(takes_context=True)
+def routine_name(context: template.Context, lane: str) -> str:
+    """The name of the routine whose lane this is. A page reads all the names once."""
+    if not lane:
+        return ""
+    request = context["request"]
+    if not hasattr(request, "routine_names"):
+        names = Routine.objects.owned_by(request.user).values_list("pk", "name")
+        request.routine_names = {pk.hex: name for pk, name in names}
+    return str(request.routine_names.get(lane, "A deleted routine"))
 
 
 @register.filter

@@ -1,27 +1,29 @@
 """A bot's thread, a channel's, and the inbox."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import F, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
-from botsite.console.cards import Card, cards_of
+from botsite.console.cards import cards_of
+from botsite.console.marks import marks_between
 from botsite.console.pages import Visit, bot_of, channel_of, id_in, page, signed_in
 from turns.base.text import storable
-from turns.models import Approval, Bot, Channel, Row, StopReason, Turn
+from turns.models import Approval, Bot, Channel, Row
+from turns.models.approvals import ApprovalQuerySet
 from turns.models.thread import RowQuerySet
+from turns.models.turns import TurnQuerySet
 
 PAGE_ROWS = 40
 SEARCH_CHARS = 200
 # A row that a search found is shown with this many after it.
 FOLLOWING_ROWS = 10
-SETTLED_APPROVALS = 3
-RECENT_TURNS = 24
 PAUSE = timedelta(minutes=5)
 
 
@@ -31,6 +33,10 @@ class Shown:
 
     row: Row
     above: Row | None
+
+    @property
+    def created_at(self) -> datetime:
+        return self.row.created_at
 
     @property
     def starts_day(self) -> bool:
@@ -47,14 +53,16 @@ class Shown:
         )
 
 
-def _speaker(row: Row) -> UUID | None:
-    return None if row.kind == Row.Kind.USER else row.bot_id
+def _speaker(row: Any) -> tuple[UUID, str] | None:
+    """A routine's run speaks apart from the conversation."""
+    return None if row.kind == Row.Kind.USER else (row.bot_id, row.lane or "")
 
 
 @signed_in
 def bot_thread(request: Visit, bot_id: UUID) -> HttpResponse:
     bot = bot_of(request, bot_id)
-    rows = _window(request, bot.rows.filter(channel=None))
+    turns, approvals = bot.turns.all(), Approval.objects.filter(bot=bot)
+    rows = _window(request, bot.rows.filter(channel=None), turns, approvals)
     if "before" in request.GET:
         return render(request, "console/parts/rows.html", rows)
     _mark_read(request, bot, rows["rows"])
@@ -63,8 +71,8 @@ def bot_thread(request: Visit, bot_id: UUID) -> HttpResponse:
         "bot_thread",
         bot=bot,
         blocked=bot.rows.blocking().exists(),
-        cards=cards_of(Approval.objects.filter(bot=bot)),
-        **_work(rows["rows"], bot=bot),
+        cards=cards_of(approvals),
+        **_work(turns),
         **rows,
     )
 
@@ -72,18 +80,19 @@ def bot_thread(request: Visit, bot_id: UUID) -> HttpResponse:
 @signed_in
 def channel_thread(request: Visit, channel_id: UUID) -> HttpResponse:
     channel = channel_of(request, channel_id)
-    rows = _window(request, channel.rows.all())
+    turns = channel.turns.all()
+    approvals = Approval.objects.filter(Q(turn__channel=channel) | Q(turn__parent__channel=channel))
+    rows = _window(request, channel.rows.all(), turns, approvals)
     if "before" in request.GET:
-        return render(request, "console/parts/rows.html", rows)
+        return render(request, "console/parts/rows.html", rows | {"channel": channel})
     _mark_read(request, channel, rows["rows"])
-    asked_here = Q(turn__channel=channel) | Q(turn__parent__channel=channel)
     return page(
         request,
         "channel_thread",
         channel=channel,
         members=channel.members.order_by("name"),
-        cards=cards_of(Approval.objects.filter(asked_here)),
-        **_work(rows["rows"], channel=channel),
+        cards=cards_of(approvals),
+        **_work(turns),
         **rows,
     )
 
@@ -93,22 +102,32 @@ def inbox(request: Visit) -> HttpResponse:
     return page(request, "inbox", cards=cards_of(Approval.objects.owned_by(request.user)))
 
 
-def _window(request: Visit, thread: RowQuerySet) -> dict[str, Any]:
+def _window(
+    request: Visit, thread: RowQuerySet, turns: TurnQuerySet, approvals: ApprovalQuerySet
+) -> dict[str, Any]:
     """One page of rows: the newest, or those that `q`, `before` or `at` ask for."""
     search = storable(request.GET.get("q", "")).strip()[:SEARCH_CHARS]
     rows = thread.containing(search) if search else thread
+    end = None
     if before := id_in(request, "before"):
-        rows = rows.filter(created_at__lt=get_object_or_404(thread, pk=before).created_at)
+        end = get_object_or_404(thread, pk=before).created_at
     if at := id_in(request, "at"):
         later = thread.filter(created_at__gt=get_object_or_404(thread, pk=at).created_at)
         for beyond in later.order_by("created_at")[FOLLOWING_ROWS : FOLLOWING_ROWS + 1]:
-            rows = rows.filter(created_at__lt=beyond.created_at)
-    newest = rows.prefetch_related("bot", "files").order_by("-created_at")[: PAGE_ROWS + 1]
-    found = list(newest)[::-1]
+            end = beyond.created_at
+    rows = rows.filter(created_at__lt=end) if end else rows
+    newest = rows.prefetch_related("bot", "files").order_by("-created_at")
+    found = list(newest.annotate(lane=F("turn__lane"))[: PAGE_ROWS + 1])[::-1]
     shown = [Shown(row, above) for row, above in zip(found, [None, *found], strict=False)]
+    shown, has_older = shown[-PAGE_ROWS:], len(found) > PAGE_ROWS
+    # What came before a page's first row belongs to the page above it.
+    start = shown[0].created_at if has_older else None
+    marks = [] if search else marks_between(turns, approvals, start, end)
     return {
-        "rows": shown[-PAGE_ROWS:],
-        "has_older": len(found) > PAGE_ROWS,
+        "rows": shown,
+        "timeline": sorted([*shown, *marks], key=attrgetter("created_at")),
+        "has_older": has_older,
+        "is_past": bool(before),
         "search": search,
         "at": at,
     }
@@ -121,31 +140,10 @@ def _mark_read(request: Visit, thread: Bot | Channel, rows: list[Shown]) -> None
         thread.change(read_at=rows[-1].row.created_at)
 
 
-def _work(rows: list[Shown], **place: Any) -> dict[str, Any]:
-    """The turns in progress, what was settled since the last row, and endings that were bad."""
+def _work(turns: TurnQuerySet) -> dict[str, Any]:
     # With a join, SQLite reads all of a bot's turns to find the unfinished ones.
-    mine = Turn.objects.filter(**place).shown().prefetch_related("bot")
-    unfinished = mine.unfinished().oldest_first()
-    recent = list(mine.top_level().order_by("-created_at")[:RECENT_TURNS])
-    settled = Approval.objects.filter(turn__in=unfinished + recent[:1], settled_at__isnull=False)
-    if rows:
-        settled = settled.filter(settled_at__gt=rows[-1].row.created_at)
-    latest = settled.select_related("call").order_by("-settled_at")[:SETTLED_APPROVALS]
+    mine = turns.shown().prefetch_related("bot")
     return {
-        "turns": unfinished,
-        "last_turn": recent[0] if recent else None,
-        "settled": [Card(approval) for approval in latest][::-1],
-        "failures": _failures(recent),
+        "turns": mine.unfinished().oldest_first(),
+        "last_turn": mine.top_level().order_by("-created_at").first(),
     }
-
-
-def _failures(newest_first: list[Turn]) -> list[Turn]:
-    """Each bot's last bad ending stays until another turn is asked for."""
-    by_bot = {
-        turn.bot_id: turn
-        for turn in reversed(newest_first)
-        if turn.stop_reason != StopReason.FINISHED
-        and turn.ended_at
-        and turn.ended_at >= newest_first[0].created_at
-    }
-    return list(by_bot.values())

@@ -232,7 +232,8 @@ def test_a_channel_shows_a_childs_approval_and_each_bots_bad_ending(inline, mode
     inline.script.then(say("Ready."))
     send_to_channel(channel, f"@{inline.row.name} and now?", by=inline.owner)
     inline.broker.drain()
-    assert "failure-" not in client.get(path).text
+    page = client.get(path).text
+    assert page.index(f"failure-{failed.pk}") < page.index("and now?")
 
 
 def test_a_rule_may_match_an_argument_named_items(inline, client):

@@ -204,3 +204,22 @@ def test_the_account_sets_a_zone_tests_a_receiver_and_issues_tokens(visit, api, 
     confirm(page, "Revoke")
     expect(button(page, "Revoke")).to_have_count(1)
     assert program.status("GET", "/me/") == 401
+
+
+def test_a_hook_gets_a_signing_secret_and_a_new_url(visit, api, talker):
+    hook = api.post("/routines/", bot=talker.id, name="Deploys", instruction="Check.", hook=True)
+    page = visit(f"{talker.path}/settings/routines/", api)
+    item = page.locator(f"#routine-{hook['id']}")
+    button(item, "New URL").click()
+    confirm(page, "New URL")
+    expect(item.get_by_label("Hook URL", exact=True)).not_to_have_value(hook["hook_url"])
+    button(item, "Edit").click()
+    field(item, "Signing secret").fill("s3cr3t")
+    button(item, "Save").click()
+    expect(item.locator(".tag")).to_have_text("signed")
+    button(item, "Edit").click()
+    expect(field(item, "Signing secret")).to_have_value("")
+    button(item, "Remove the secret").click()
+    confirm(page, "Remove the secret")
+    expect(item.locator(".tag")).to_have_count(0)
+    assert not api.get(f"/routines/{hook['id']}/")["hook_is_signed"]

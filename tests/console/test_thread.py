@@ -137,23 +137,26 @@ def test_a_running_turn_says_what_it_does_and_stops(visit, api, bot):
     button(page, "Stop").click()
     ended = bot.finish(turn)
     assert ended["stop_reason"] == "cancelled"
-    expect(page.locator("#tail")).to_contain_text(ended["detail"])
+    expect(page.locator("#rows")).to_contain_text(ended["detail"])
     expect(page.locator(".working")).to_have_count(0)
 
 
-def test_a_bad_ending_says_why_until_the_next_turn(thread, talker, api):
+def test_a_bad_ending_says_why_and_can_be_retried(thread, talker, api):
     api.patch(f"{talker.path}/", daily_budget_usd="0")
     ended = talker.run()
-    expect(thread.locator("#tail")).to_contain_text(ended["detail"])
+    expect(thread.locator("#rows")).to_contain_text(ended["detail"])
     thread.get_by_role("link", name="Raise the cap").click()
     field(thread, "Daily cap, in dollars").fill("5")
     button(thread, "Save").click()
     expect(thread.locator("#toasts")).to_have_text("Saved.")
     thread.get_by_role("link", name="Thread").click()
     talker.script.then(say("Back."))
-    write(thread, "Again.")
+    expect(thread.locator(f"#place-{talker.id}")).to_contain_text("A turn failed")
+    button(thread, "Retry").click()
     expect(bubbles(thread).last).to_have_text("Back.")
     expect(thread.locator("#tail")).to_be_empty()
+    expect(thread.locator("#rows")).to_contain_text(ended["detail"])
+    expect(button(thread, "Retry")).to_have_count(0)
 
 
 def test_the_side_list_marks_what_is_unread_until_it_is_read(visit, api, talker):

@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
@@ -19,6 +20,10 @@ INSTRUCTION_CHARS = 32_000
 class RoutineQuerySet(models.QuerySet["Routine"]):
     def owned_by(self, user: Any) -> Self:
         return self.filter(bot__owner=user)
+
+    def with_waiting_posts(self) -> Self:
+        waiting = models.Q(posts__run=None)
+        return self.annotate(waiting_posts=models.Count("posts", filter=waiting))
 
 
 class Routine(Record):
@@ -58,6 +63,11 @@ class Routine(Record):
     @property
     def lane(self) -> str:
         return self.pk.hex
+
+    @cached_property
+    def waiting_posts(self) -> int:
+        """For a list, `with_waiting_posts` counts them all in one query."""
+        return self.posts.waiting().count()
 
     @property
     def zone(self) -> ZoneInfo:
