@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 from urllib.parse import unquote_plus
@@ -43,12 +44,15 @@ class Sent:
         values = (part.partition("=")[2] or part for part in url.query.decode().split("&"))
         return cls(tuple(map(_decoded, values)), _decoded(url.raw_path.decode()))
 
+    @cached_property
+    def _letters_of_values(self) -> list[str]:
+        return [_letters(value) for value in self.values]
+
     def is_echoed_by(self, url: URL) -> bool:
         if url.host in self.target or url.raw_host.decode() in self.target:
             return True
         query, whole = _letters(_decoded(url.query.decode())), _letters(_decoded(str(url)))
-        for value in self.values:
-            letters = _letters(value)
+        for value, letters in zip(self.values, self._letters_of_values, strict=True):
             holder = whole if "://" in value else query
             if (len(letters) >= MIN_ECHO_CHARS and letters in holder) or _spells(value, url):
                 return True
