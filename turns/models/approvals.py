@@ -60,7 +60,10 @@ class Approval(Record):
     CHANGING_FIELDS = "state", "note"
 
     class Meta:
-        indexes = [models.Index(fields=["bot", "state"])]
+        indexes = [
+            models.Index(fields=["bot", "state"]),
+            models.Index(fields=["bot", "settled_at"]),
+        ]
 
     def __str__(self) -> str:
         return f"approval {str(self.id)[:8]}"

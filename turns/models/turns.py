@@ -148,6 +148,9 @@ class Turn(Searchable):
             models.Index(fields=["bot", "created_at"]),
             models.Index(fields=["state", "bot"]),
             models.Index(fields=["bot"], condition=Q(in_inbox=True), name="failed_turns"),
+            models.Index(
+                fields=["bot", "ended_at"], condition=~Q(stop_reason="finished"), name="bad_endings"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(
