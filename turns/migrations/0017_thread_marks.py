@@ -5,7 +5,6 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
         ("turns", "0016_search_the_past"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
@@ -13,11 +12,15 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddIndex(
-            model_name='approval',
-            index=models.Index(fields=['bot', 'settled_at'], name='turns_appro_bot_id_9dc05e_idx'),
+            model_name="approval",
+            index=models.Index(fields=["bot", "settled_at"], name="turns_appro_bot_id_9dc05e_idx"),
         ),
         migrations.AddIndex(
-            model_name='turn',
-            index=models.Index(condition=models.Q(('stop_reason', 'finished'), _negated=True), fields=['bot', 'ended_at'], name='bad_endings'),
+            model_name="turn",
+            index=models.Index(
+                condition=models.Q(("stop_reason", "finished"), _negated=True),
+                fields=["bot", "ended_at"],
+                name="bad_endings",
+            ),
         ),
     ]
