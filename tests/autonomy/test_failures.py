@@ -115,6 +115,14 @@ def test_a_task_in_the_background_waits_on_though_a_person_writes(inline, later,
     assert Turn.objects.tasks().get().state == "running"
 
 
+def test_a_message_that_comes_during_a_failing_try_is_read_by_the_next(inline, later):
+    inline.script.then(Reply(status=529), lambda _: inline.start() and Reply(status=529))
+    asked_by_a_bot(inline)
+    later(minutes=1)
+    later(hours=1)
+    assert later(minutes=1).stop_reason == "finished" and causes(inline) == ["agent"]
+
+
 def test_a_retry_holds_what_was_never_read_and_a_cancel_ends_it(inline, run, broker):
     failed = run()
     restore._bring_to_rest()

@@ -43,7 +43,10 @@ def retry_later(lease: Lease, why: str, after_seconds: float = 0) -> bool:
 
 def waits_out_outages(turn: Turn) -> bool:
     """Whether no person is waiting for this turn, or for one that is queued behind it."""
-    if not turn.unattended or turn.arrivals.filter(cause=Cause.MESSAGE).exists():
+    if not turn.unattended:
+        return False
+    # In `think`, the next try reads the message, and begins a person's shorter wait.
+    if turn.phase == Turn.Phase.ACT and turn.arrivals.filter(cause=Cause.MESSAGE).exists():
         return False
     if turn.parent_id and not turn.bot.turns.unfinished().filter(pk=turn.parent_id).exists():
         return True  # Nothing queues behind a task in the background.

@@ -78,7 +78,7 @@ class Bot(Record):
         related_name="dependants",
         help_text="For a bot that another bot made: the bot whose cap it spends from.",
     )
-    # Its payer is the first of its line of makers.
+    # The bot that made it. The one at the top of that chain is its payer.
     maker = models.ForeignKey(
         "self", models.SET_NULL, null=True, blank=True, editable=False, related_name="made"
     )
