@@ -21,6 +21,7 @@ from turns.context import artifacts, transcript
 from turns.context.recall import search
 from turns.models import Account, DroppedText, Row, Turn, search_index
 from turns.secrets.vault import store_secret
+from turns.skills.changes import create_skill, delete_skill, enable_skills
 
 
 def tell(bot, text, **fields):
@@ -206,6 +207,26 @@ def test_a_deleted_memory_does_not_come_back_through_a_rewrite(inline, deleted_f
     forget(inline.row.memory.get())
     rewrite(inline)
     assert found(inline, "quince") == [] and len(found(inline, "mind")) == 1
+
+
+def test_a_deleted_memory_leaves_the_hits_that_showed_it_by_the_next_turn(inline):
+    long, _ = remember(inline.row, "profile", "Ivy. " * 90 + "The safe opens with quince.")
+    remember(inline.row, "profile", "The safe is green.")
+    assert "quince" in recalled(inline, query="safe").text
+    forget(long)
+    inline.run()
+    sent = str(inline.script.requests[-1].body)
+    assert "quince" not in sent and "> The safe is green." in sent
+
+
+def test_a_deleted_skill_does_not_come_back_through_a_rewrite(inline):
+    skill = create_skill(inline.owner, "---\nname: jam\ndescription: Jam.\n---\nBoil quince.")
+    enable_skills(inline.row, [skill])
+    inline.run(call("skill", name="jam"))
+    assert "quince" in inline.told()[0].text
+    delete_skill(skill)
+    rewrite(inline)
+    assert found(inline, "quince") == []
 
 
 def test_edited_replaced_and_expired_memory_is_not_found(inline, clock):

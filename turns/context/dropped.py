@@ -1,7 +1,7 @@
 """Keep what a rewrite takes out of a context, for `recall` to search.
 
-What is stored elsewhere is left out: rows, reports and memory. Deleting one of those must leave
-no copy here.
+What is stored elsewhere is left out: rows, reports, memory and skills. Deleting one of those must
+leave no copy here.
 """
 
 import hashlib
@@ -17,9 +17,9 @@ from turns.context.transcript import Kind
 from turns.models import Bot, DroppedText, Entry
 from turns.models.dropped import MAX_LABEL_CHARS
 
-# Their calls and results repeat rows or memory, or read logs that do.
+# Their calls and results repeat rows, memory or skills, or read logs that do.
 REPEATING_TOOLS = (
-    *("send_to_user", "ask_user", "secret_request", "update_memory"),
+    *("send_to_user", "ask_user", "secret_request", "update_memory", "skill"),
     *("recall", "read_artifact", "grep_artifact"),
 )
 # The requests that are not rows, by their cues.

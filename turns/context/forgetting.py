@@ -14,14 +14,18 @@ TOOL = "update_memory"
 DELETED = "(no longer in your memory)"
 # A shorter text could be there by chance.
 MIN_QUOTE_CHARS = 8
+# How `recall` shows a memory: a heading, and then its text or a stretch of it, quoted.
+RECALLED = re.compile(r"(?m)^(?P<heading>[^>\n]*, your memory \(\w+\), id .*)(?P<text>(?:\n>.*)+)")
 
 
 def drop_deleted(bot: Bot, context: Context) -> None:
     """Drop all briefings on memory if any is out of date. The caller then briefs afresh."""
     entries = transcript.load(context.pk)
-    gone = memories_in(entries)
-    if gone:
-        gone -= {_plain(text) for text in bot.memory.live().values_list("text", flat=True)}
+    listed, recalled = memories_in(entries), _recalled_in(entries)
+    if not (listed or recalled):
+        return
+    live = {_plain(text) for text in bot.memory.live().values_list("text", flat=True)}
+    gone = (listed - live) | {one for one in recalled if not any(one in text for text in live)}
     if not gone:
         return
     kept = [transcript.without_reasoning(entry) for entry in entries if not _tier_of(entry)]
@@ -64,6 +68,18 @@ def _memories_in(entry: Entry) -> Iterator[str]:
         yield from (_remembered_by(part) for part in entry.parts)
 
 
+def _recalled_in(entries: Iterable[Entry]) -> set[str]:
+    results = (
+        one for one in entries if one.kind == Kind.RESULTS and "your memory (" in one.content
+    )
+    texts = (part.get("text", "") for entry in results for part in entry.parts)
+    return {_excerpt_of(hit) for text in texts for hit in RECALLED.finditer(text)} - {"", DELETED}
+
+
+def _excerpt_of(hit: re.Match[str]) -> str:
+    return _plain(hit["text"].replace("\n>", " ")).strip("… ")
+
+
 def _remembered_by(part: Part) -> str:
     is_write = part["type"] == "call" and part["name"] == TOOL
     return str(part["arguments"].get("text", "")) if is_write else ""
@@ -76,7 +92,13 @@ def _scrub(kind: str, gone: set[str], part: Part) -> Part:
         part["arguments"]["text"] = without_quotes(str(part["arguments"]["text"]), gone)
     elif part["type"] == "text" and kind in (Kind.SUMMARY, Kind.REPLY):
         part["text"] = without_quotes(part["text"], gone)
+    elif part["type"] == "result":
+        part["text"] = RECALLED.sub(partial(_unless_gone, gone), part["text"])
     return part
+
+
+def _unless_gone(gone: set[str], hit: re.Match[str]) -> str:
+    return f"{hit['heading']}\n> {DELETED}" if _excerpt_of(hit) in gone else hit[0]
 
 
 def _plain(text: str) -> str:
