@@ -1,6 +1,7 @@
 import io
 import stat
 import struct
+import unicodedata
 import zipfile
 
 import pytest
@@ -126,3 +127,12 @@ def test_a_repository_is_behind_the_address_guard(site, private_site, settings):
     assert private_site.visits == []
     with pytest.raises(ValidationError, match=r"No public repository.*404"):
         repositories.fetch(f"{site.url}/no/kit")
+
+
+@pytest.mark.parametrize("name", ["résumé.md", "参考资料.md"])
+def test_names_that_a_mac_zipped_are_those_that_the_recipe_uses(name):
+    stored = unicodedata.normalize("NFD", name).encode()
+    # Put in afterwards, since zipfile would mark it as UTF-8.
+    stand_in = "x" * len(stored)
+    data = zipped({"SKILL.md": RECIPE, stand_in: "Notes."}).replace(stand_in.encode(), stored)
+    assert read(data).files == [File(name, b"Notes.")]

@@ -4,6 +4,7 @@ import io
 import posixpath
 import re
 import stat
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Mapping
@@ -12,6 +13,7 @@ from functools import partial
 from typing import IO
 
 from guests.agent.skills import VERSION_FILE
+from turns.base.decoding import encoding_of
 from turns.base.text import storable
 from turns.skills.document import MAIN_FILE, File, refusal
 
@@ -27,6 +29,7 @@ MAX_LISTED = 40
 MAX_ENTRIES = 50_000
 # Left by an operating system, by git or by Python, and no part of the skill.
 LITTER = {"__MACOSX", ".DS_Store", "Thumbs.db", ".git", "__pycache__", VERSION_FILE}
+UTF_8_NAME = 0x800
 ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OSError
 
 
@@ -69,7 +72,7 @@ def from_zip(file: IO[bytes], folder: str = "", field: str = "archive") -> Folde
                     f"The zip is too large: it unpacks to over {MAX_UNPACKED_BYTES // MB} MB."
                 )
             entries = {
-                part.filename: _Entry(
+                _name_of(part): _Entry(
                     part.file_size, partial(_unpack, archive, part), part.external_attr >> 16
                 )
                 for part in parts
@@ -88,6 +91,15 @@ def to_zip(name: str, files: Iterable[File]) -> bytes:
             part.external_attr = (stat.S_IFREG | (0o755 if file.executable else 0o644)) << 16
             archive.writestr(part, file.data, zipfile.ZIP_DEFLATED)
     return data.getvalue()
+
+
+def _name_of(part: zipfile.ZipInfo) -> str:
+    """A Mac does not mark its names as UTF-8, so `zipfile` reads them as DOS's code page."""
+    if part.flag_bits & UTF_8_NAME or part.filename.isascii():
+        return part.filename
+    name = part.filename.encode("cp437", errors="replace")
+    # A Mac also stores "é" as a letter and an accent, unlike the recipe that names the file.
+    return unicodedata.normalize("NFC", name.decode(encoding_of(name), errors="replace"))
 
 
 def _unpack(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> bytes:
