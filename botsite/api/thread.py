@@ -1,3 +1,4 @@
+import re
 from typing import Any
 from uuid import UUID
 
@@ -64,7 +65,10 @@ class RowFilter(django_filters.FilterSet):
     search = django_filters.CharFilter(method="containing", max_length=1000)
 
     def containing(self, rows: Any, _: str, text: str) -> Any:
-        return rows.containing(text)
+        """The rows that have all the words, and those that have the text inside a word."""
+        # SQLite's LIKE ignores the case of ASCII letters only.
+        inside = Q(text__iregex=re.escape(text)) | Q(answer__iregex=re.escape(text))
+        return rows.filter(inside | Q(pk__in=rows.containing(text).values("pk")))
 
 
 class Thread(View, generics.ListAPIView):

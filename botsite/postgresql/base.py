@@ -34,7 +34,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         self.close_if_health_check_failed()
         self.ensure_connection()
         self.validate_thread_sharing()
-        cursor = psycopg.Cursor(self.connection)
+        cursor: Any = psycopg.Cursor(self.connection)
         return self.make_debug_cursor(cursor) if self.queries_logged else self.make_cursor(cursor)
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:

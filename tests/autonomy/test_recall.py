@@ -51,6 +51,12 @@ def indexed(word):
         return len(cursor.fetchall())
 
 
+def test_the_api_finds_words_in_any_order_and_text_inside_a_word(inline, rest):
+    inline.run(text="The Zürich invoice is late.")
+    for query, hits in (("invoice zurich", 1), ("VOICE", 1), ("receipt", 0)):
+        assert len(rest.all(f"/bots/{inline.row.pk}/thread/?search={query}")) == hits
+
+
 def test_any_words_are_found_whatever_their_script_case_and_accents(inline):
     cases = {
         "Le café d'Élodie": ["CAFE elodie", "cafe\u0301"],

@@ -28,7 +28,7 @@ def portable(schema: Schema, *, hints: bool = False, nulls: bool = False) -> Sch
     A model is not offered null, since it can leave an argument out. `nulls` keeps that choice.
     """
     plain = _Simplifier(schema, hints, nulls).simplify(schema, ())
-    kept = {key: plain[key] for key in ("required", "additionalProperties") if key in plain}
+    kept: Schema = {key: plain[key] for key in ("required", "additionalProperties") if key in plain}
     return {"type": "object", "properties": plain.get("properties", {}), **kept}
 
 

@@ -60,6 +60,7 @@ def move_to_task(lease: Lease, call: Call) -> None:
 
 def stop_waiting_for_child(call: Call) -> Outcome:
     """Let the call's child go on in the background, and return what to tell the model."""
+    assert call.child_id, "only a call that started a child waits for one"
     child = call.turn.children.get(pk=call.child_id)
     if child.is_task:
         return _moved_to(child.pk)

@@ -136,7 +136,8 @@ def has_left_channel(turn: Turn) -> bool:
     """Whether the bot may no longer write where this turn, or its parent, did."""
     while turn.parent:
         turn = turn.parent
-    return bool(turn.channel_id) and not turn.bot.channels.filter(pk=turn.channel_id).exists()
+    channel_id = turn.channel_id
+    return channel_id is not None and not turn.bot.channels.filter(pk=channel_id).exists()
 
 
 def echo(row: Row, text: str) -> None:
