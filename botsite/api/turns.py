@@ -104,7 +104,7 @@ class DismissFailure(TurnView):
     @extend_schema(request=None)
     def post(self, request: Request, pk: UUID) -> Response:
         """Take this failed turn out of the inbox."""
-        dismiss_failure(turn := self.get_object())
+        dismiss_failure(turn := self.get_object(), by=self.user)
         return Response(TurnSerializer(turn).data)
 
 

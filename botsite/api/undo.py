@@ -48,7 +48,7 @@ class Undo(TurnView):
     @extend_schema(request=UndoSerializer, responses={200: UndoneSerializer, 202: UndoneSerializer})
     def post(self, request: Request, pk: UUID) -> Response:
         try:
-            undo = undo_turn(self.get_object(), **self.body(UndoSerializer))
+            undo = undo_turn(self.get_object(), **self.body(UndoSerializer), by=self.user)
         except Doubted as doubt:
             return Response({"detail": str(doubt), "paths": doubt.undo.conflicts}, status=409)
         is_unfinished = undo and undo.step == Step.RESTORING

@@ -61,7 +61,7 @@ def changes(request: Visit, turn_id: UUID) -> HttpResponse:
 def undo(request: Visit, turn_id: UUID) -> HttpResponse:
     turn, back = _turn(request, turn_id), redirect("changes", turn_id)
     try:
-        done = undo_turn(turn, force="force" in request.POST)
+        done = undo_turn(turn, force="force" in request.POST, by=request.user)
     except Doubted:
         return redirect(f"{back.url}?doubted")
     except (Conflict, GuestError) as error:

@@ -97,7 +97,7 @@ def test_a_failed_turn_waits_until_it_is_retried_or_dismissed(inline, rest, stra
     for turn in (first.pk, retry):
         rest.ask("post", f"/turns/{turn}/retry/", expect=409)
     rest.ask("post", f"/turns/{second.pk}/dismiss/")
-    assert rest.all("/inbox/") == []
+    assert rest.all("/inbox/") == [] and Turn.objects.get(pk=second.pk).stopped_by == inline.owner
 
 
 def asked_by_a_bot(inline):

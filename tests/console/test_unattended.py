@@ -31,7 +31,7 @@ def test_stops_failures_and_approvals_keep_their_place(inline, client):
     assert places == sorted(places)
     assert retry in page and "A turn failed" in page and retry in client.get("/inbox/").text
 
-    dismiss_failure(failed)
+    dismiss_failure(failed, by=failed.bot.owner)
     page = client.get(path).text
     assert f"failure-{failed.pk}" in page and retry not in page and "A turn failed" not in page
 

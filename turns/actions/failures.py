@@ -13,7 +13,7 @@ from turns.models import Cause, Entry, Row, Turn
 def retry_turn(turn: Turn, *, by: User) -> Turn:
     """Start a turn that takes the failed one's work up, in the context that it left."""
     with owner_lock(turn.bot.owner_id):
-        _take_from_inbox(turn)
+        _take_from_inbox(turn, by)
         # A turn that failed before it opened still holds what started it.
         unread = list(turn.arrivals.order_by("id").values_list("text", flat=True))
         turn.arrivals.all().delete()
@@ -30,17 +30,17 @@ def retry_turn(turn: Turn, *, by: User) -> Turn:
         )
 
 
-def dismiss_failure(turn: Turn) -> None:
+def dismiss_failure(turn: Turn, *, by: User) -> None:
     with owner_lock(turn.bot.owner_id):
-        _take_from_inbox(turn)
+        _take_from_inbox(turn, by)
         turn.arrivals.all().delete()
 
 
-def _take_from_inbox(turn: Turn) -> None:
+def _take_from_inbox(turn: Turn, by: User) -> None:
     turn.refresh_from_db()
     if not turn.in_inbox:
         raise Conflict("This turn has not failed, or was already retried or dismissed.")
-    transitions.clear_failure(turn)
+    transitions.clear_failure(turn, by)
 
 
 def _cue_for(turn: Turn) -> str:

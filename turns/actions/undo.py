@@ -2,6 +2,7 @@
 
 import json
 
+from django.contrib.auth.models import User
 from django.db.models import Q
 from django.utils import timezone
 
@@ -44,7 +45,7 @@ def changes_of(turn: Turn) -> ChangeSet | None:
     return change_set
 
 
-def undo_turn(turn: Turn, *, force: bool = False) -> ChangeSet | None:
+def undo_turn(turn: Turn, *, force: bool = False, by: User) -> ChangeSet | None:
     """Return the undo's own change set, whose id is also a turn's. None if nothing had changed."""
     if not (change_set := changes_of(turn)):
         return None
@@ -53,6 +54,8 @@ def undo_turn(turn: Turn, *, force: bool = False) -> ChangeSet | None:
         raise Doubted(undo)
     if undo.step in (Step.REFUSED, Step.FAILED):
         raise Conflict(undo.error)
+    # The guest host made that turn, and knows nothing of people.
+    Turn.objects.filter(pk=undo.pk).update(started_by=by)
     return undo
 
 

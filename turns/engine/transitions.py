@@ -131,9 +131,9 @@ def mark_done(turn: Turn, reason: str, detail: str, by: User | None, report: str
     _announce(turn)
 
 
-def clear_failure(turn: Turn) -> None:
+def clear_failure(turn: Turn, by: User) -> None:
     """A person retried or dismissed the failed turn."""
-    turn.change(in_inbox=False)
+    turn.change(in_inbox=False, stopped_by=by)
     _announce(turn)
 
 

@@ -82,7 +82,7 @@ class Turn(Searchable):
     lane = models.CharField(max_length=32, blank=True)
     # No person is waiting for it, so it waits out an outage, and its bubbles are sent as alerts.
     unattended = models.BooleanField(default=False)
-    # The person whose request it works on, and the one who cancelled it.
+    # The person whose request it works on, and the one who cancelled it or cleared its failure.
     started_by = person_field()
     stopped_by = person_field()
 
