@@ -4,6 +4,8 @@ Each is a row, which the guest's host carries out. So the caller may be on any m
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from uuid import UUID
 
 from django.db import IntegrityError, transaction
@@ -55,14 +57,17 @@ def end(name: UUID) -> None:
         row.update(step=Step.CLOSING)
 
 
-def before_other_work(guest: Guest, what: str, check: Check = never) -> None:
-    """Call this before changing a home outside any set, so that none takes it for its own work.
+@contextmanager
+def other_work(guest: Guest, what: str, check: Check = never) -> Iterator[None]:
+    """For changing a home outside any set, so that none takes it for its own work.
 
     `what` is a sentence for the sets that are open, whose undo then asks first.
     """
     sets = ChangeSet.objects.filter(guest=guest)
     _wait_while(sets.filter(step__in=[Step.CLOSING, Step.RESTORING]), MAX_WAIT_SECONDS, check)
     sets.note_overlap(what)
+    yield
+    sets.note_overlap(what)  # A slow upload can land in a turn that began after it did.
 
 
 def when_closed(name: UUID) -> ChangeSet | None:

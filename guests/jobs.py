@@ -14,6 +14,8 @@ from policy.plumbing.waiting import Check, never, pause
 
 # Outside the home, where a bot that tidies up would remove the record of what has run.
 SANDBOX_FOLDER = "/var/lib/botsite"
+# In the environment of a sandbox's commands, so that the host can tell what each left running.
+MARK = "SANDBOX_COMMAND"
 MAX_SECONDS = 86_400
 RECONNECT_SECONDS = 30
 RECONNECT_PAUSE_SECONDS = 0.2
@@ -42,7 +44,8 @@ def run(
     check: Check = never,
 ) -> Finished:
     """Run the command, or attach to the job if this id was ever run, and wait for its end."""
-    request = {"command": command, "timeout_seconds": timeout_seconds, "env": dict(env or {})}
+    env = {**(env or {}), **({MARK: job_id} if guest.provider == Provider.SANDBOX else {})}
+    request = {"command": command, "timeout_seconds": timeout_seconds, "env": env}
     machine, deadline = _machine(guest), time.monotonic() + timeout_seconds + RECONNECT_SECONDS
     while True:
         try:

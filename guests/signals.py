@@ -11,6 +11,9 @@ listing_skills = Signal()
 # guest_id, host: a receiver returns the name as it may be stored, with any secret in it masked.
 naming_host = Signal()
 
+# guest_id, text: a receiver returns the text with any secret in it masked.
+masking_text = Signal()
+
 # guest_id, detail: it was restarted for its use of memory or disk.
 limit_passed = Signal()
 

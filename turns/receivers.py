@@ -14,6 +14,7 @@ from guests.signals import (
     egress_blocked,
     limit_passed,
     listing_secrets,
+    masking_text,
     naming_host,
     snapshot_failed,
     undone,
@@ -60,6 +61,12 @@ def report_failed_snapshot(change_set: ChangeSet, **_: Any) -> None:
 def mask_host(guest_id: UUID, host: str, **_: Any) -> str:
     bot = Bot.objects.filter(guest_id=guest_id).first()
     return vault.masked(bot, host)[: allow_list.HOST_CHARS + len(":65535")] if bot else host
+
+
+@receiver(masking_text)
+def mask_text(guest_id: UUID, text: str, **_: Any) -> str:
+    bot = Bot.objects.filter(guest_id=guest_id).first()
+    return vault.masked(bot, text) if bot else text
 
 
 @receiver(listing_secrets)

@@ -1,5 +1,5 @@
 import posixpath
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from tempfile import TemporaryFile
 from typing import IO, cast
 from uuid import UUID
@@ -130,10 +130,11 @@ class Files(View):
     def put(self, request: Request, bot_id: UUID) -> Response:
         guest, where = self.wake_for_path(FilePathSerializer)
         replace = request.headers.get(ONLY_NEW.name) != "*"
-        if not posixpath.normpath(where).startswith(OUTSIDE_HOME):
-            change_sets.before_other_work(guest, f"{where} was uploaded meanwhile.")
-        # Not `request.stream`, which is None for a body that came in chunks.
-        files.write(guest, where, cast(IO[bytes], request), replace=replace)
+        is_outside = posixpath.normpath(where).startswith(OUTSIDE_HOME)
+        what = f"{where} was uploaded meanwhile."
+        with nullcontext() if is_outside else change_sets.other_work(guest, what):
+            # Not `request.stream`, which is None for a body that came in chunks.
+            files.write(guest, where, cast(IO[bytes], request), replace=replace)
         return Response(EntrySerializer(files.stat(guest, where)).data)
 
 

@@ -3,10 +3,13 @@
 import os
 import re
 import stat
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from guests.jobs import MARK
 
 KB = 1024
 # What the kernel may spend on each of these, rounded up.
@@ -17,6 +20,7 @@ MESSAGE_BYTES = SEMAPHORE_BYTES = 64
 MIN_FILE_BYTES = 4 * KB
 MAX_DESCRIPTORS_READ = 200_000
 GONE = FileNotFoundError, ProcessLookupError
+MARKED = re.compile(rb"(?:^|\0)%b=([^\0]*)" % MARK.encode())
 
 
 @dataclass
@@ -95,6 +99,16 @@ class Census:
         for thread, *_ in self._processes():
             self._read_mappings(thread, found)
         return found.mapped_for_writing
+
+    def written_by_commands(self) -> dict[bytes, int]:
+        """How many bytes the living processes of each command have written, to anything."""
+        written = Counter[bytes]()
+        for thread, *_ in self._processes():
+            with suppress(*GONE, PermissionError):
+                if mark := MARKED.search((thread / "environ").read_bytes()):
+                    counts = dict(map(str.split, (thread / "io").read_text().splitlines()))
+                    written[mark[1]] += int(counts["wchar:"])
+        return dict(written)
 
     def _processes(self) -> Iterator[list[Path]]:
         """The threads of each process but the first, which is ours."""

@@ -26,6 +26,8 @@ find {SANDBOX_HOME} {SANDBOX_FOLDER} -printf '%n %i %b\\n' 2> /dev/null | awk -v
     {{ blocks += (($1 > 1 && seen[$2]++) || $3 < least) ? least : $3 }}
     END {{ printf "%.0f", blocks }}'
 """
+# From tar, unlike from bubblewrap, 1 only means that a file changed while it was read.
+TAR = ["sh", "-c", 'tar "$@" || [ $? = 1 ]', "sh"]
 STRIP_RECORDS = f"""
 cd {SANDBOX_FOLDER} &&
 find . -mindepth 1 -regextype egrep ! -regex '[.]/jobs(/[0-9a-f]{{32}}(/output|/stop)?)?' -delete &&
@@ -151,9 +153,7 @@ class Disk:
                 _run(["chown", "-RhP", f"{guest_uid()}:{guest_uid()}", str(folder)])
 
     def _tar(self, *arguments: str, **streams: IO[bytes]) -> None:
-        tar = ["tar", "--gzip", "--file=-", f"--directory={SANDBOX_HOME}", *arguments]
-        # From tar, unlike from bubblewrap, 1 only means that a file changed meanwhile.
-        self._run_inside(["sh", "-c", '"$@" || [ $? = 1 ]', "sh", *tar], **streams)
+        self._run_inside([*TAR, "--gzip", "--file=-", *arguments], **streams)
 
 
 def _remove(folder: Path) -> None:

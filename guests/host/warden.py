@@ -10,6 +10,7 @@ from django.db.models import F
 
 from guests.errors import GuestError
 from guests.host import skills
+from guests.host.census import Census
 from guests.host.disk import Disk
 from guests.host.limits import Limits
 from guests.host.sandbox import Sandbox
@@ -36,7 +37,7 @@ class Warden(threading.Thread):
         self.row = Guest.objects.filter(disk=disk, host=host_name, provider=Provider.SANDBOX)
         self.sandbox: Sandbox | None = None
         self.limits: Limits | None = None
-        self.snapshots = Orders(disk, self._mapped_inodes, self._stop_for_undo)
+        self.snapshots = Orders(disk, self._census, self._stop_for_undo)
         self._nudged = threading.Event()
         self._is_closing = False
 
@@ -82,6 +83,7 @@ class Warden(threading.Thread):
             self._run(guest)
             self.snapshots.carry_out()  # If an undo stops the guest, the next order starts it.
             return
+        self.snapshots.note_leftover_work()
         self._end_sandbox()
         self.snapshots.carry_out()
         if guest.wanted == State.ARCHIVED:
@@ -116,8 +118,8 @@ class Warden(threading.Thread):
             self.sandbox.stop()
             self.sandbox = self.limits = None
 
-    def _mapped_inodes(self) -> set[int]:
-        return self.sandbox.census.mapped_for_writing() if self.sandbox else set()
+    def _census(self) -> Census | None:
+        return self.sandbox.census if self.sandbox else None
 
     def _stop_for_undo(self) -> None:
         self.row.filter(wanted=State.RUNNING, state=State.RUNNING).become(State.STARTING)

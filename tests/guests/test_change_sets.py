@@ -146,7 +146,7 @@ def test_an_undo_that_a_crash_cut_short_is_finished_before_the_guest_starts(
     monkeypatch.setattr(orders, "carry_out", crash_before_writing)
     order = done.undos.create(guest=guest, step="undoing")
     with pytest.raises(Crash):
-        orders.Orders(guest.disk, set, lambda: None).carry_out()
+        orders.Orders(guest.disk, lambda: None, lambda: None).carry_out()
     assert not (Disk(guest.disk).home / "one").exists()
     host.start()
     lifecycle.wake(guest)
@@ -188,7 +188,8 @@ class TestAtRest:
     @pytest.fixture
     def home(self, db):
         self.guest = lifecycle.create_guest()
-        self.orders, disk = orders.Orders(self.guest.disk, set, lambda: None), Disk(self.guest.disk)
+        self.orders = orders.Orders(self.guest.disk, lambda: None, lambda: None)
+        disk = Disk(self.guest.disk)
         disk.prepare()
         self.objects = disk.folder / "snapshots/objects"
         yield disk.home
@@ -245,14 +246,44 @@ class TestAtRest:
         self.undo(done, force=True)
         assert [file.name for file in home.iterdir()] == ["file"]
 
+    def test_no_undo_deletes_the_only_copy_of_a_file(self, home, settings):
+        settings.GUEST_UNDO_MB = 1
+        (home / "huge").write_bytes(bytes(2**21))
+        (home / "box").mkdir()
+        moved = self.turn(lambda: [(home / "huge").rename(home / "box/it"), (home / "a").touch()])
+        assert self.undo(moved).conflicts == ["box/it", "huge"]
+        assert self.undo(moved, force=True).step == "closed"
+        assert tree(home).keys() == {"box", "box/it"}
+
+        made = self.turn(lambda: [(home / name).write_bytes(bytes(2**21)) for name in "bc"])
+        (home / "b").write_bytes(b"later" * 2**20)
+        self.undo(made, force=True)
+        assert tree(home).keys() == {"box", "box/it", "b"}
+
+    def test_a_file_that_grows_while_it_is_copied_does_not_fail_a_snapshot(self, home, monkeypatch):
+        add = store.Store._add
+
+        def grow_and_add(*arguments, **options):
+            with (home / "log").open("a") as log:
+                log.write("more")
+            return add(*arguments, **options)
+
+        monkeypatch.setattr(store.Store, "_add", grow_and_add)
+        done = self.turn(lambda: (home / "log").write_bytes(bytes(2**22)))
+        assert (done.step, listed(done)) == ("closed", {"log": "added"})
+
     def test_an_undo_that_fails_half_way_is_taken_back(self, home, monkeypatch):
         (home / "file").write_text("old")
         done = self.turn(lambda: (home / "file").write_text("new"))
 
-        def run_out_of_room(plan, store):
-            monkeypatch.undo()
-            (home / "file").unlink()
+        def refuse(*_):
             raise OSError(28, "No space left on device")
+
+        def run_out_of_room(plan, _):
+            monkeypatch.undo()
+            monkeypatch.setattr(store, "_write", refuse)
+            (home / "file").unlink()
+            refuse()
 
         monkeypatch.setattr(orders, "carry_out", run_out_of_room)
         failed = self.undo(done)
@@ -269,10 +300,24 @@ def test_an_upload_waits_for_the_last_snapshot_of_a_turn_that_has_ended(guest):
     change_sets.begin(guest, name := uuid.uuid4())
     sh(guest, "touch own")
     change_sets.end(name)
-    change_sets.before_other_work(guest, "You uploaded a file.")
-    files.write(guest, "upload", b"")
+    with change_sets.other_work(guest, "You uploaded a file."):
+        files.write(guest, "upload", b"")
     done = change_sets.when_closed(name)
     assert (listed(done), done.overlap) == ({"own": "added"}, "")
+
+
+def test_an_upload_that_ends_in_a_turn_is_other_work(guest):
+    with change_sets.other_work(guest, "You uploaded a file."):
+        change_sets.begin(guest, name := uuid.uuid4())
+    assert ChangeSet.objects.get(pk=name).overlap == "You uploaded a file."
+
+
+def test_a_program_left_running_is_other_work_only_in_a_turn_in_which_it_writes(guest):
+    writer = "(until [ -e /tmp/go ]; do sleep .02; done; echo late > late; sleep 600) &"
+    assert turn(guest, f"touch first; {writer}").overlap == ""
+    assert turn(guest, "touch second").overlap == ""
+    done = turn(guest, "touch /tmp/go; until [ -s late ]; do sleep .02; done")
+    assert done.overlap == orders.LEFTOVER_WORK
 
 
 def test_a_snapshot_is_prepared_without_anyone_waiting(guest):

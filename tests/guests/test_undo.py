@@ -38,6 +38,18 @@ def test_a_turn_is_undone_the_bot_is_told_and_the_undo_is_undone(api, bot):
     assert [bot.file(name) for name in ("plan", "junk")] == ["new\n", ""]
 
 
+def test_a_secret_in_a_files_name_is_masked(api, bot):
+    api.post(f"{bot.path}/secrets/", name="KEY", value="canary-77f1")
+    command = "echo $KEY > log-$KEY; ln -s $KEY link"
+    turn = bot.allow("shell").run(call("shell", command=command, secrets=["KEY"]))
+    assert changes(api, turn) == {"log-[secret:KEY]": "added", "link": "added"}
+    bot.upload("log-canary-77f1", b"later")
+    assert "canary" not in str(refusal(api, turn))
+    api.post(f"/turns/{turn['id']}/undo/", force=True)
+    bot.run()
+    assert 'removed "log-[secret:KEY]"' in bot.script.requests[-1].news
+
+
 def test_an_upload_is_other_work_only_once_the_turn_has_begun_to_change_things(api, bot):
     turn = bot.turn(bot.start(*(call("shell", command=f"touch {name}") for name in ("one", "two"))))
     first = bot.approval()

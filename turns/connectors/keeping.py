@@ -10,6 +10,7 @@ from turns.base.decoding import encoding_of
 from turns.calls.tool import LiveCall, Result
 from turns.context import artifacts, pictures
 from turns.documents.kinds import PICTURE, binary_type, is_document
+from turns.engine import snapshots
 from turns.models import Artifact
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ def result_of(call: LiveCall, connector_name: str, outcome: "Outcome") -> Result
         if call.guest.has_computer:
             try:
                 lifecycle.wake(call.guest, call.check)
+                what = f"Another turn saved a file from {connector_name} meanwhile."
+                snapshots.before_saving(call.turn, what, call.check)
                 files.write(call.guest, f"{folder}/{name}", file.data, check=call.check)
                 line, is_saved = f" It is saved as {folder}/{name}.", True
             except GuestError as error:

@@ -126,8 +126,8 @@ def deliver_attachments(lease: Lease) -> list[str]:
             if turn.wake_failed:
                 raise GuestError("The computer could not be woken.")
             what = f"{attachment.path} was attached meanwhile."
-            change_sets.before_other_work(turn.bot.guest, what, lease.check_or_drain)
-            path = _write_new_file(lease, attachment)
+            with change_sets.other_work(turn.bot.guest, what, lease.check_or_drain):
+                path = _write_new_file(lease, attachment)
         except (GuestError, FileNotFoundError) as error:
             problems.append(f"[server] {attachment.path} has not been delivered yet. {error}")
         else:

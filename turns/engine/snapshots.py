@@ -27,10 +27,21 @@ def changing_calls(bot: Bot) -> Q:
 
 def before_call(turn: Turn, tool: Tool, check: Check) -> None:
     """Wait for the turn's first snapshot, if this call may change a sandbox's home."""
+    if may_change_home(tool):
+        _begin(turn, check)
+
+
+def before_saving(turn: Turn, what: str, check: Check) -> None:
+    """For a call that puts a file in the home, although its tool as a rule does not."""
+    _begin(turn, check)
+    ChangeSet.objects.filter(guest=turn.bot.guest).exclude(pk=turn.pk).note_overlap(what)
+
+
+def _begin(turn: Turn, check: Check) -> None:
     guest = turn.bot.guest
     # A task that only waits for a command leaves its changes to the turn that started it.
     is_first = turn.asks_a_model and not turn.has_snapshot
-    if guest.provider == Provider.SANDBOX and is_first and may_change_home(tool):
+    if guest.provider == Provider.SANDBOX and is_first:
         name = turn.pk if turn.role.shown else turn.parent_id
         assert name
         change_sets.begin(guest, name, check)

@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -22,6 +24,7 @@ from guests.host.snapshots.manifest import (
 )
 from guests.host.snapshots.store import Store
 from guests.models import ChangeSet, FileChange
+from guests.signals import masking_text
 
 MAX_DIFFS = 100
 MAX_DIFF_BYTES = 32 * 1024
@@ -46,6 +49,19 @@ def describe(change_set: ChangeSet, changes: Changes, store: Store) -> Iterator[
             diff=diff,
             created_at=now + timedelta(microseconds=place),  # Lists are paged by this.
         )
+
+
+def mask_rows(guest_id: UUID, rows: list[FileChange]) -> None:
+    for field in ("path", "note", "diff"):
+        texts = masked(guest_id, [getattr(row, field) for row in rows])
+        for row, text in zip(rows, texts, strict=True):
+            setattr(row, field, text)
+
+
+def masked(guest_id: UUID, texts: list[str]) -> list[str]:
+    """A file's name can hold a secret as well as its content can. Neither holds a NUL."""
+    answers: Any = masking_text.send(ChangeSet, guest_id=guest_id, text="\0".join(texts))
+    return answers[0][1].split("\0") if texts else []
 
 
 def _notes(old: Entry | None, new: Entry | None) -> Iterator[str]:

@@ -12,10 +12,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from guests.errors import GuestError
+from guests.host.census import Census
 from guests.host.disk import Disk
-from guests.host.snapshots.describing import describe
-from guests.host.snapshots.manifest import FILE, compare, shown
-from guests.host.snapshots.restoring import Plan, carry_out, plan_undo
+from guests.host.snapshots.describing import describe, mask_rows, masked
+from guests.host.snapshots.manifest import FILE, shown
+from guests.host.snapshots.restoring import carry_out, plan_return, plan_undo
 from guests.host.snapshots.store import Store
 from guests.models import ChangeSet, FileChange, Guest, Step
 from guests.signals import snapshot_failed, undone
@@ -28,16 +29,19 @@ BATCH_ROWS = 500
 MAX_CONFLICTS = 1000
 FAILURES = GuestError, OSError, ValueError, tarfile.TarError
 GONE = "Its snapshots are no longer on the guest host."
+LEFTOVER_WORK = "A program that an earlier command left running was at work meanwhile."
 
 
 class Orders:
     def __init__(
-        self, disk: UUID, mapped_inodes: Callable[[], set[int]], stop_guest: Callable[[], None]
+        self, disk: UUID, census: Callable[[], Census | None], stop_guest: Callable[[], None]
     ) -> None:
         self._store = Store(Disk(disk))
         self._guest = Guest.objects.filter(disk=disk)
         self._sets = ChangeSet.objects.filter(guest__disk=disk)
-        self._mapped_inodes, self._stop_guest = mapped_inodes, stop_guest
+        self._census, self._stop_guest = census, stop_guest
+        # For each open set, how much the programs of earlier commands had written at its start.
+        self._leftovers: dict[UUID, dict[bytes, int]] = {}
 
     def finish_undo(self) -> None:
         """Complete an undo that a crash cut short. The guest must not start before this."""
@@ -60,6 +64,20 @@ class Orders:
                 logger.warning("%s got no snapshot: %s", self._store.disk.home, error)
         if is_wanted or has_worked:
             self._tidy()
+
+    def note_leftover_work(self) -> None:
+        """Call this before the guest's programs are ended, which would look like their work."""
+        for name in list(self._leftovers):
+            self._note_leftover_work(name)
+
+    def _note_leftover_work(self, name: UUID) -> None:
+        """A program that has ended since may have written first."""
+        then = self._leftovers.pop(name, None)
+        if then and not then.items() <= self._written_by_commands().items():
+            self._sets.filter(pk=name).note_overlap(LEFTOVER_WORK)
+
+    def _written_by_commands(self) -> dict[bytes, int]:
+        return census.written_by_commands() if (census := self._census()) else {}
 
     def _attempt(self, work: Callable[[ChangeSet], None], order: ChangeSet) -> None:
         try:
@@ -85,10 +103,12 @@ class Orders:
     def _take(self) -> None:
         release_connection()
         self._store.disk.prepare_if_archived()
-        self._store.take(self._mapped_inodes())
+        census = self._census()
+        self._store.take(census.mapped_for_writing() if census else set())
 
     def _open(self, order: ChangeSet) -> None:
         began_at = timezone.now()
+        self._leftovers[order.pk] = self._written_by_commands()
         self._take()
         self._store.begin(order.pk)
         self._advance(order, Step.OPEN, began_at=began_at)
@@ -102,11 +122,13 @@ class Orders:
     def _record_changes(self, order: ChangeSet) -> bool:
         """Take the last snapshot, and list what differs from the first. False if nothing does."""
         self._take()
+        self._note_leftover_work(order.pk)
         ended_at, changes = timezone.now(), self._store.finish(order.pk)
         self._row(order).update(ended_at=ended_at)
         order.files.all().delete()  # Those of an attempt that a crash cut short.
         rows = describe(order, changes, self._store)
         while batch := list(islice(rows, BATCH_ROWS)):
+            mask_rows(order.guest_id, batch)
             FileChange.objects.bulk_create(batch)
         return bool(changes)
 
@@ -129,13 +151,15 @@ class Orders:
         for entry in plan.write.values():
             if entry.kind == FILE and not self._store.content(entry).exists():
                 raise GuestError(GONE)
+        conflicts = masked(undo.guest_id, [*map(shown, plan.conflicts)])
+        unkept = masked(undo.guest_id, [*map(shown, plan.unkept)])
         if plan.is_empty:
             error = "Nothing is left to put back."
-            if plan.unkept:
-                error += f" These were too large to keep: {_named(plan.unkept)}."
+            if unkept:
+                error += f" These were too large to keep: {_named(unkept)}."
             self._advance(undo, Step.REFUSED, error=error)
-        elif (objections := _objections(undo, plan)) and not undo.force:
-            paths = [shown(path) for path in [*plan.conflicts, *plan.unkept][:MAX_CONFLICTS]]
+        elif (objections := _objections(undo, conflicts, unkept)) and not undo.force:
+            paths = [*conflicts, *unkept][:MAX_CONFLICTS]
             self._advance(undo, Step.DOUBTED, error=objections, conflicts=paths)
         return undo.step != Step.UNDOING
 
@@ -148,9 +172,7 @@ class Orders:
         try:
             carry_out(plan, self._store)
         except FAILURES:  # Back to how it was, so that no undo is left half done.
-            self._take()
-            now = self._store.current()
-            carry_out(plan_undo(compare(before, now), now), self._store)
+            carry_out(plan_return(before, self._store), self._store)
             raise
         try:
             self._record_changes(undo)
@@ -170,15 +192,15 @@ class Orders:
         closed.exclude(pk__in=self._store.tidy(*names)).expire()
 
 
-def _objections(undo: ChangeSet, plan: Plan) -> str:
+def _objections(undo: ChangeSet, conflicts: list[str], unkept: list[str]) -> str:
     sentences = [undo.error] if undo.error else []
-    if plan.conflicts:
-        sentences.append(f"These have changed since: {_named(plan.conflicts)}.")
-    if plan.unkept:
-        sentences.append(f"These were too large to keep, and would stay: {_named(plan.unkept)}.")
+    if conflicts:
+        sentences.append(f"These have changed since: {_named(conflicts)}.")
+    if unkept:
+        sentences.append(f"These were too large to keep, and would stay: {_named(unkept)}.")
     return " ".join(sentences)
 
 
 def _named(paths: list[str], most: int = 20) -> str:
     more = f" and {len(paths) - most:,} more" if len(paths) > most else ""
-    return ", ".join(shown(path)[:300] for path in paths[:most]) + more
+    return ", ".join(path[:300] for path in paths[:most]) + more

@@ -16,8 +16,11 @@ from guests.host.snapshots.manifest import (
     Entry,
     Manifest,
     all_parents,
+    compare,
     is_folder,
     is_same,
+    list_home,
+    parse,
 )
 from guests.host.snapshots.store import MAX_FILES_SYNCED_SINGLY, Store
 
@@ -37,7 +40,7 @@ class Plan:
     write: Manifest
     # Later work that carrying it out would destroy.
     conflicts: list[str]
-    # Files that stay as they are, because their earlier content was not kept.
+    # Files that stay as they are, because their earlier or their present content was not kept.
     unkept: list[str]
 
     @property
@@ -46,9 +49,37 @@ class Plan:
 
 
 def plan_undo(changes: Changes, now: Manifest) -> Plan:
+    return _plan(changes, now, _irreplaceable(changes, now))
+
+
+def plan_return(before: Manifest, store: Store) -> Plan:
+    """Take back an undo that failed. This takes no snapshot, for which a full disk has no room."""
+    now = parse(list_home(store.disk))
+    return _plan(compare(before, now), now, set())
+
+
+def _irreplaceable(changes: Changes, now: Manifest) -> set[str]:
+    """The files that have no copy, less those that hold nothing but the turn's own work."""
+    uncopied = {path for path, entry in now.items() if not entry.is_kept}
+    if any(old and not old.is_kept for old, _ in changes.values()):
+        return uncopied  # The turn may have moved that content into any of them.
+    own = {path for path in uncopied & changes.keys() if is_same(changes[path][1], now[path])}
+    return uncopied - own
+
+
+def _plan(changes: Changes, now: Manifest, spared: set[str]) -> Plan:
     due = {path: old for path, (old, _) in changes.items() if not is_same(old, now.get(path))}
-    unkept = sorted(path for path, old in due.items() if old and not old.is_kept)
-    write = {path: old for path, old in due.items() if old and old.is_kept}
+    holders = all_parents(spared)
+    unkept = sorted(
+        path
+        for path, old in due.items()
+        if (old and not old.is_kept)
+        or (old and not is_folder(old) and path in holders)
+        or (spared and not spared.isdisjoint({path} | all_parents([path])))
+    )
+    for path in unkept:
+        del due[path]
+    write = {path: old for path, old in due.items() if old}
     added = {path for path, old in due.items() if old is None}
     # An added folder stays if anything else has been put in it since.
     remove = added - all_parents(now.keys() - added)

@@ -23,7 +23,7 @@ from uuid import UUID
 from django.conf import settings
 
 from guests.host.census import MIN_FILE_BYTES
-from guests.host.disk import Disk
+from guests.host.disk import TAR, Disk
 from guests.host.quota import MB, known_bytes
 from guests.host.snapshots.manifest import FILE, Changes, Entry, Manifest, compare, list_home, parse
 
@@ -33,7 +33,7 @@ SETTLING_SECONDS = 2
 # Past this many files, one sync of the file system is quicker than one for each.
 MAX_FILES_SYNCED_SINGLY = 50
 READ_FILES = [
-    *("tar", "--create", "--file=-", "--format=gnu", "--no-recursion", "--hard-dereference"),
+    *(*TAR, "--create", "--file=-", "--format=gnu", "--no-recursion", "--hard-dereference"),
     *("--ignore-failed-read", "--warning=none", "--null", "--files-from=-"),
 ]
 
