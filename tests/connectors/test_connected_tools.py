@@ -80,6 +80,15 @@ def test_a_picture_that_cannot_be_shown_does_not_fail_its_call(notes, talker):
     assert "image/png" in str(talker.script.requests[-1].body)
 
 
+def test_a_file_that_an_app_gave_is_among_the_turns_changes(notes, bot, api):
+    api.patch(f"{bot.path}/", connectors=[notes["id"]])
+    turn = bot.allow("notes__sketch").run(call("notes__sketch"))
+    changes = api.all(f"/turns/{turn['id']}/changes/")
+    assert {(one["path"].split("-")[0], one["change"]) for one in changes} == {
+        ("Downloads/notes", "added")
+    }
+
+
 def test_an_outage_fails_the_call_and_keeps_the_tools(notes, talker, site, api):
     site.put("/notes", b"", 503)
     result = talker.allow("notes__add").do(ADD)

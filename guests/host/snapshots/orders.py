@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -82,6 +82,9 @@ class Orders:
     def _attempt(self, work: Callable[[ChangeSet], None], order: ChangeSet) -> None:
         try:
             work(order)
+        except IntegrityError:
+            if self._row(order).exists():  # Otherwise its bot was deleted meanwhile.
+                raise
         except FAILURES as error:
             cause = DISK_FULL if is_disk_full(error) else str(error)
             cause = GONE if isinstance(error, FileNotFoundError) else cause
