@@ -1,7 +1,9 @@
 """Secrets that are bound to hosts: putting them into requests, and taking them out of replies."""
 
 import base64
+import html
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -71,7 +73,12 @@ class Scrubber:
             for text in self._texts
             if not any(other != text and other in text for other in self._texts)
         ]
+        self.longest = max(map(len, self._texts), default=0)
         self.held = b""
+
+    def stream(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        yield from map(self.feed, pieces)
+        yield self.flush()
 
     def whole(self, data: bytes) -> bytes:
         if any(sign in data for sign in self._signs):
@@ -109,13 +116,16 @@ def _decoded(encoded: bytes) -> bytes:
 
 def _forms(value: bytes) -> Iterator[bytes]:
     """The ways in which servers commonly repeat a value."""
-    text = value.decode(errors="replace")
-    in_json = json.dumps(text)[1:-1]
     yield value
-    for form in (in_json, in_json.replace("/", "\\/"), quote(text), quote_plus(text)):
-        yield form.encode()
+    value = value.strip() or value  # A header loses the spaces at its ends.
+    # Many servers read a header as Latin-1.
+    for text in {value.decode(errors="replace"), value.decode("latin-1")}:
+        in_json, in_url = json.dumps(text)[1:-1], quote_plus(text)
+        escaped = in_json, in_json.replace("/", "\\/"), html.escape(text)
+        quoted = quote(text), in_url, re.sub("%..", lambda escape: escape[0].lower(), in_url)
+        yield from (form.encode() for form in (text, *escaped, *quoted))
     # Inside a longer base64 text, such as `user:password`, it starts at one of three offsets.
     for offset, first in ((0, 0), (1, 2), (2, 3)):
         part = base64.b64encode(bytes(offset) + value)[first : (offset + len(value)) * 4 // 3]
         if len(part) >= MIN_DISTINCT_BYTES:
-            yield part
+            yield from (part, part.replace(b"+", b"-").replace(b"/", b"_"))

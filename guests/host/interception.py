@@ -11,6 +11,7 @@ from typing import Any
 import h11
 
 from guests.bound_secrets import BoundSecret, Scrubber, Swap
+from guests.host.ranges import Headers, Range, take_range
 from guests.host.refusal import Refused
 from guests.host.streams import BUFFER_BYTES, readable
 from guests.host.tls import TlsStream
@@ -23,7 +24,6 @@ GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 DROPPED_HEADERS = (b"host", b"accept-encoding", b"te", b"expect", b"sec-websocket-extensions")
 
 Stream = socket.socket | TlsStream
-Headers = list[tuple[bytes, bytes]]
 
 
 class Peer:
@@ -108,8 +108,13 @@ class Interception:
         if not isinstance(request, h11.Request):
             return False
         swap = Swap(self.secrets())
-        self._send_request(self._filled(request, swap))
+        headers, part = take_range(self._filled(request, swap))
         scrubber = swap.scrubber()
+        if part:
+            headers.append((b"Range", part.widened(scrubber.longest)))
+        self._send_request(
+            h11.Request(method=request.method, target=request.target, headers=headers)
+        )
         while isinstance(reply := self.server.receive(), h11.InformationalResponse):
             if reply.status_code == HTTPStatus.SWITCHING_PROTOCOLS:
                 self.client.send(_scrubbed(reply, reply.headers.raw_items(), scrubber))
@@ -117,10 +122,11 @@ class Interception:
                 return False
         length = _stated_length(request, reply)
         body = self.server.long_reply_body(length) if length > BUFFER_BYTES else self.server.body()
-        self._send_reply(reply, body, scrubber)
+        is_partial = reply.status_code == HTTPStatus.PARTIAL_CONTENT
+        self._send_reply(reply, body, scrubber, part if is_partial else None)
         return self.client.start_next_exchange() and self.server.start_next_exchange()
 
-    def _filled(self, request: h11.Request, swap: Swap) -> h11.Request:
+    def _filled(self, request: h11.Request, swap: Swap) -> Headers:
         if not request.target.startswith(b"/") and request.target != b"*":
             raise Refused(HTTPStatus.BAD_REQUEST, "Inside a tunnel, a request names only a path.")
         headers = [
@@ -133,7 +139,7 @@ class Interception:
             reason = f"A secret goes to {self.authority} only over TLS. Use https://."
             raise Refused(HTTPStatus.FORBIDDEN, reason)
         ours = [(b"Host", self.authority.encode()), (b"Accept-Encoding", b"identity")]
-        return h11.Request(method=request.method, target=request.target, headers=ours + headers)
+        return ours + headers
 
     def _send_request(self, request: h11.Request) -> None:
         if self.client.http.they_are_waiting_for_100_continue:
@@ -146,10 +152,12 @@ class Interception:
         with suppress(OSError):
             self.server.send(h11.EndOfMessage())
 
-    def _send_reply(self, reply: h11.Response, body: Iterator[bytes], scrubber: Scrubber) -> None:
+    def _send_reply(
+        self, reply: h11.Response, body: Iterator[bytes], scrubber: Scrubber, part: Range | None
+    ) -> None:
         headers = reply.headers.raw_items()
         codings = [value.lower() for name, value in reply.headers if name == b"content-encoding"]
-        if codings in ([b"gzip"], [b"x-gzip"], [b"deflate"]):
+        if codings in ([b"gzip"], [b"x-gzip"], [b"deflate"]) and not part:
             stale = b"content-encoding", b"content-length"
             headers, body = [one for one in headers if one[0].lower() not in stale], _unpacked(body)
         elif {*codings} - {b"identity", b""}:
@@ -158,12 +166,12 @@ class Interception:
         if self.server.http.our_state is h11.MUST_CLOSE:
             headers = [one for one in headers if one[0].lower() != b"connection"]
             headers.append((b"Connection", b"close"))
+        body = scrubber.stream(body)
+        if part:
+            headers, body = part.cut(headers, body)
         self.client.send(_scrubbed(reply, headers, scrubber))
-        for piece in body:
-            if safe := scrubber.feed(piece):
-                self.client.send(h11.Data(safe))
-        if rest := scrubber.flush():
-            self.client.send(h11.Data(rest))
+        for piece in filter(None, body):
+            self.client.send(h11.Data(piece))
         self.client.send(h11.EndOfMessage())
 
     def _wait_for_request(self) -> bool:

@@ -164,6 +164,48 @@ def test_a_host_that_repeats_the_value_later_does_not_give_it_away(keeper, bound
     assert out(keeper.guest, f"curl -sS --noproxy '' {url}") == f"Last seen: {STARS}"
 
 
+def test_a_reply_in_parts_does_not_give_the_value_away(run, bound):
+    log = f"{'a' * 100}<{VALUE}>{'z' * 100}".encode()
+
+    def ranged(visit):
+        if not visit.headers["Range"]:
+            return 200, {}, log
+        first, last = visit.headers["Range"].removeprefix("bytes=").split("-")
+        every = range(len(log))
+        part = every[int(first) : int(last or len(log)) + 1] if first else every[-int(last) :]
+        stated = {"Content-Range": f"bytes {part[0]}-{part[-1]}/{len(log)}"}
+        return 206, stated, log[part.start : part.stop]
+
+    url = bound.route("/ranged", ranged)
+    parts = run(f"for part in 0-104 105-110 111-; do curl -sS -r $part {url}; done")
+    assert parts == log.decode().replace(VALUE, STARS)
+    assert run(f"curl -sS -r -104 {url}") == f"***>{'z' * 100}"
+    assert run(f"curl -sS -r 101-105,106-130 {url}") == parts
+    assert f"bytes 99-102/{len(log)}" in run(f"curl -sS -i -r 99-102 {url}")
+    assert " 416 " in run(f"curl -sS -i -r {len(log)}- {url}")
+
+
+@pytest.mark.parametrize(
+    ("value", "echo"),
+    [
+        (" tk-pasted-7c1d ", "tk-pasted-7c1d"),
+        ("tk-caf\u00e9-7c1d", r"tk-caf\u00c3\u00a9-7c1d"),
+        ("tk&7c1d<9e>", "tk&amp;7c1d&lt;9e&gt;"),
+        ("tk/7c1d+9e=", "tk%2f7c1d%2b9e%3d"),
+        ("tk?7c>1d?9e>", "dGs_N2M-MWQ_OWU-"),
+    ],
+)
+def test_the_value_is_found_as_servers_repeat_it(value, echo):
+    scrubber = Swap([BoundSecret(value.encode(), [])]).scrubber()
+    assert scrubber.whole(echo.encode()) == b"*" * len(echo)
+
+
+def test_basic_credentials_that_a_command_encodes_itself_fit_on_one_line(run, bound):
+    header = '"Authorization: Basic $(printf x-access-token:$TOKEN | base64)"'
+    run(f"curl -sS -H {header} {bound.put('/', b'')}")
+    assert bound.visits[0].headers["Authorization"] == basic("x-access-token")
+
+
 def test_a_reply_that_cannot_be_searched_is_refused(run, bound):
     url = bound.put("/packed", VALUE.encode(), headers={"Content-Encoding": "br"})
     assert run(f"curl -sS {url}").endswith("cannot be searched for secrets.")

@@ -20,6 +20,8 @@ from turns.models import Call, Placeholder, Secret
 from turns.secrets import vault
 
 PREFIX = "botsite-placeholder-"
+# No longer than a common token, or `base64` would wrap `x-access-token:$TOKEN` onto two lines.
+TOKEN_CHARS = 40
 
 
 def issue(secret: Secret, holder: str, seconds: float, call: Call | None = None) -> str:
@@ -33,7 +35,7 @@ def issue(secret: Secret, holder: str, seconds: float, call: Call | None = None)
             "This computer has no proxy."
         )
     vault.current_value(secret)  # Fail now if its key is lost, with the reason.
-    token = PREFIX + salted_hmac(PREFIX, f"{holder} {secret.pk}").hexdigest()[:32]
+    token = (PREFIX + salted_hmac(PREFIX, f"{holder} {secret.pk}").hexdigest())[:TOKEN_CHARS]
     expires_at = timezone.now() + timedelta(seconds=seconds)
     Placeholder.objects.update_or_create(
         token=token, defaults={"secret": secret, "call": call, "expires_at": expires_at}
