@@ -75,6 +75,17 @@ def tabs() -> list[dict[str, str]]:
     return []
 
 
+def frames(tab_count: int) -> list[str]:
+    """The addresses of other sites' frames, at any depth, in so many tabs from the front."""
+    further_back = {tab["id"] for tab in tabs()[tab_count:]}
+    with suppress(ConnectionError):
+        found = [target for target in json.loads(ask("list")) if target["type"] == "iframe"]
+        for _ in found:  # Each pass reaches one level deeper.
+            further_back |= {one["id"] for one in found if one.get("parentId") in further_back}
+        return [one["url"] for one in found if one["id"] not in further_back]
+    return []
+
+
 def open_tab(url: str) -> None:
     ask(f"new?{quote(url, safe='')}")
 

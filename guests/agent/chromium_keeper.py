@@ -165,6 +165,7 @@ class Keeper:
             "number": self.references.number,
             "element": self.references.elements.get,
             "tabs": chromium.tabs,
+            "frames": chromium.frames,
             "open_tab": chromium.open_tab,
             "devtools": chromium.ask,
         }

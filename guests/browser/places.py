@@ -28,6 +28,18 @@ def tab_origins(guest: Guest, check: Check) -> list[str]:
     return loop.run(ask(), check)
 
 
+def frame_origins(guest: Guest, check: Check, tabs: int) -> list[str]:
+    """The origins of the other sites' frames in the first few tabs, from the one in front."""
+
+    async def ask() -> list[str]:
+        with suppress(NotRunning):
+            async with keeper_of(guest) as keeper:
+                return [origin(url) for url in await keeper.ask(list[str], "frames", tabs)]
+        return []
+
+    return loop.run(ask(), check)
+
+
 def any_outside(guest: Guest, check: Check, origins: Iterable[str]) -> bool:
     """Whether any of these is served from outside the guest.
 

@@ -110,3 +110,22 @@ def test_its_code_agents_get_no_secret_and_nothing_that_a_rule_asks_about(bot, a
     bot.finish(turn)
     results = [request.results[0] for request in bot.children.requests if request.results]
     assert ["was denied" in result.text for result in results] == [False, True, True] * 2
+
+
+def test_it_does_not_cover_keys_on_a_page_that_frames_an_outside_one(new_bot, site):
+    bot, pay = new_bot(egress=[site.address]), site.put("/pay", b"<button autofocus>Pay</button>")
+    bot.upload("plain.html", b"<p>Plain</p>")
+    bot.upload("framing.html", f'<iframe src="{pay}"></iframe>'.encode())
+    turn = bot.start(
+        call("browser", action="navigate", url="file:///home/bot/framing.html"),
+        call("browser", action="press", text="Enter"),
+        call("hotkey", keys="Return"),
+        call("browser", action="new_tab", url="file:///home/bot/plain.html"),
+        call("browser", action="press", text="Tab"),
+    )
+    assert bot.decide(bot.approval(), "job") == 200
+    for arguments in ({"action": "press", "text": "Enter"}, {"keys": "Return"}):
+        (asked,) = until(bot.pending, "the keys", 180)
+        assert asked["arguments"] == arguments and asked["facts"]["outside"]
+        bot.decide(asked, "allow")
+    assert bot.finish(turn)["stop_reason"] == "finished"

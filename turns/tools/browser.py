@@ -106,13 +106,20 @@ def origins(call: LiveCall, args: Browser) -> list[str]:
 def facts(call: LiveCall, args: Browser) -> dict[str, Any]:
     page, *frame = origins(call, args)
     # A frame with no address of its own is part of the page.
-    return page_facts(call, [page] if frame == [BLANK] else [page, *frame])
+    judged = [page] if frame == [BLANK] else [page, *frame]
+    is_blind = args.action == "press" and not args.ref
+    return page_facts(call, judged, any_frame_of_tabs=int(is_blind))
 
 
-def page_facts(call: LiveCall, origins: list[str]) -> dict[str, Any]:
-    """The facts of a call that acts on pages. `outside` is there only if it is true."""
+def page_facts(call: LiveCall, origins: list[str], any_frame_of_tabs: int = 0) -> dict[str, Any]:
+    """The facts of a call that acts on pages. `outside` is there only if it is true.
+
+    Keys and the mouse can land in any frame of the tabs in view, so those count for `outside`.
+    """
     origins = [*dict.fromkeys(origins)]
     known: dict[str, Any] = {"origin": origins if len(origins) > 1 else origins[0]}
+    if any_frame_of_tabs:
+        origins = origins + places.frame_origins(call.guest, call.check, any_frame_of_tabs)
     if places.any_outside(call.guest, call.check, origins):
         known["outside"] = True
     return known

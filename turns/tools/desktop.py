@@ -55,7 +55,8 @@ def facts(call: LiveCall, args: Arguments) -> dict[str, Any]:
         return {}
     origins = places.tab_origins(call.guest, call.check)
     # Chromium does not say which tab each of several windows shows.
-    return page_facts(call, origins[:1] if windows == 1 else origins)
+    origins = origins[:1] if windows == 1 else origins
+    return page_facts(call, origins, any_frame_of_tabs=len(origins))
 
 
 def sight(call: LiveCall, args: Arguments) -> Sighting | None:
