@@ -28,7 +28,7 @@ class Holdings:
     # The size of each file that has no name but is open or mapped, by its device and inode.
     # Shared memory and memfds are such files.
     unnamed: dict[tuple[int, int], int] = field(default_factory=dict)
-    # The inodes of named files that can be written through memory.
+    # The inodes of named files on disk that can be written through memory.
     mapped_for_writing: set[int] = field(default_factory=set)
     kernel_bytes: int = 0
     descriptors_read: int = 0
@@ -134,11 +134,14 @@ class Census:
         found.kernel_bytes += len(lines) * MAPPING_BYTES
         for line in lines:
             span, rights, _, numbers, inode, *name = line.split(maxsplit=5)
-            if not line.endswith(b" (deleted)"):
-                if rights[1::2] == b"ws":
-                    found.mapped_for_writing.add(int(inode))
+            is_named = not line.endswith(b" (deleted)")
+            if is_named and rights[1::2] != b"ws":
                 continue
             device = os.makedev(*(int(number, 16) for number in numbers.split(b":")))
+            if is_named:
+                if device not in tmpfs_devices:
+                    found.mapped_for_writing.add(int(inode))
+                continue
             is_counted = device in tmpfs_devices or name[0].startswith(b"/SYSV")
             if not is_counted and (device, int(inode)) not in found.unnamed:
                 start, end = (int(address, 16) for address in span.split(b"-"))

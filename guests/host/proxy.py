@@ -31,7 +31,8 @@ MAX_HEAD_BYTES = 64 * 1024
 END_OF_HEAD = b"\r\n\r\n"
 REPLACED_HEADERS = ("host:", "connection:", "keep-alive:", "proxy-")
 TLS_HANDSHAKE = b"\x16"
-HTTP_REQUEST = re.compile(rb"[A-Z]+ [/*]")
+# A method and a target's start, or as much of that as has come. Any other protocol is not searched.
+HTTP_REQUEST = re.compile(rb"[\r\n]*[A-Z]*( *\Z| +[/*h])", re.IGNORECASE)
 
 # It trusts what this machine does, or what SSL_CERT_FILE names.
 _verifying = cache(ssl.create_default_context)
@@ -64,7 +65,7 @@ def serve(guest_id: UUID, authority: Authority, client: socket.socket) -> None:
             if has_secrets and opening.startswith(TLS_HANDSHAKE):
                 inside = TlsStream(client, authority.context_for(request.host), received=opening)
                 _intercept_tls(guest_id, request, client, inside, server)
-            elif has_secrets and HTTP_REQUEST.match(opening):
+            elif has_secrets and opening and HTTP_REQUEST.match(opening):
                 _intercept_plain(guest_id, request, client, server, opening)
             else:
                 server.sendall(opening)

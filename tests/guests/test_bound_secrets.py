@@ -18,7 +18,7 @@ from botsite.users import ensure_user
 from guests import lifecycle, loopback
 from guests.agent import chromium
 from guests.bound_secrets import BoundSecret, Scrubber, Swap
-from guests.host import system
+from guests.host import proxy, system
 from guests.host.interception import Interception
 from guests.host.refusal import Refused
 from guests.models import DiscardedDisk, Guest
@@ -237,6 +237,13 @@ def test_a_listed_private_host_gets_it_over_plain_http(run, site, options):
     url = site.route("/plain", lambda visit: (200, {}, visit.headers["Authorization"].encode()))
     assert run(f"curl -sS {options} {BEARER} {url}") == f"Bearer {STARS}"
     assert site.visits[-1].headers["Authorization"] == f"Bearer {VALUE}"
+
+
+def test_a_request_is_searched_however_it_begins():
+    for opening in (b"G", b"GET ", b"\r\nGET / HTTP/1.1", b"get /", b"GET http://a/ HTTP/1.1"):
+        assert proxy.HTTP_REQUEST.match(opening)
+    for opening in (b"SSH-2.0-OpenSSH\r\n", b"PING\r\n", b"*1\r\n", b"\0\0\0\x08"):
+        assert not proxy.HTTP_REQUEST.match(opening)
 
 
 def test_no_other_host_gets_it_over_plain_http():

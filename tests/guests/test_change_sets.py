@@ -246,6 +246,15 @@ class TestAtRest:
         self.undo(done, force=True)
         assert [file.name for file in home.iterdir()] == ["file"]
 
+    def test_a_mapped_file_of_the_browsers_does_not_slow_a_snapshot(self, home, monkeypatch):
+        monkeypatch.setattr(store, "SETTLING_SECONDS", 0)
+        (home / ".config/browser").mkdir(parents=True)
+        (profile := home / ".config/browser/mapped").touch()
+        (home / "file").touch()
+        (snapshots := store.Store(Disk(self.guest.disk))).take(set())
+        monkeypatch.setattr(store, "parse", lambda _: pytest.fail("The list was read again."))
+        snapshots.take({profile.stat().st_ino})
+
     def test_no_undo_deletes_the_only_copy_of_a_file(self, home, settings):
         settings.GUEST_UNDO_MB = 1
         (home / "huge").write_bytes(bytes(2**21))

@@ -106,7 +106,9 @@ def test_a_command_that_went_on_in_the_background_is_still_its_turns_own_work(ap
     bot.send("How is it going?")
     bot.finish(turn["id"])
     assert "still running" in refusal(api, turn)["detail"]
+    bot.script.then(call("shell", command="touch next"))
     bot.upload("/tmp/go", b"")
+    until(lambda: bot.file("next") == "", "the turn that reads the report")
     until(lambda: all(one["state"] == "done" for one in bot.list("turns")), "the report")
     assert changes(api, turn) == {"began": "added", "late": "added"}
     assert api.status("POST", f"/turns/{turn['id']}/undo/") == 200

@@ -52,6 +52,9 @@ def after_turn(turn: Turn) -> None:
     """Order the last snapshot of a turn that has ended, unless a command of its still runs."""
     if turn.bot.guest.provider == Provider.SANDBOX and not _has_running_command(turn):
         change_sets.end(turn.pk)
+        # At once, since the command's report starts a turn whose changes are not the parent's.
+        if not turn.asks_a_model and turn.parent and turn.parent.state == Turn.State.DONE:
+            after_turn(turn.parent)
 
 
 def close_ended_turns() -> None:

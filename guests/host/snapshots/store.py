@@ -52,7 +52,9 @@ class Store:
         self._objects.mkdir(exist_ok=True)
         began, listing = time.time(), list_home(self.disk)
         digest = hashlib.sha256(listing).hexdigest()
-        if not mapped_inodes and self._digest.exists() and self._digest.read_text() == digest:
+        # Most are in the browser's profile, which is not listed. A chance match only costs time.
+        has_mapped = any(b" %d " % inode in listing for inode in mapped_inodes)
+        if not has_mapped and self._digest.exists() and self._digest.read_text() == digest:
             return
         self._needs_tidying = True
         manifest = parse(listing)
