@@ -11,6 +11,7 @@ from tests.harness.standin import call
 from turns.actions.approvals import decide_approval
 from turns.base.errors import Conflict
 from turns.base.text import to_json
+from turns.engine.ending import end_turn
 from turns.models import Approval, Call, Turn
 from turns.secrets import vault
 
@@ -128,3 +129,13 @@ def test_a_call_that_a_rule_then_denied_is_never_shown_as_allowed(inline, broker
     assert Approval.objects.get(bot=inline.row).call.state == Call.State.FAILED
     for shown in (before_it_is_judged, page()):
         assert "Not run" in shown and "Quiet hours." in shown and "Allowed" not in shown
+
+
+def test_the_model_hears_of_an_edit_though_its_turn_is_cancelled(inline, park):
+    approval = park("shell", command="make")
+    decide_approval(approval, "allow", arguments={"command": "make check"}, by=inline.owner)
+    end_turn(approval.turn, "cancelled")
+    Guest.objects.filter(pk=inline.row.guest_id).update(provider="none")
+    inline.row.guest.refresh_from_db()
+    inline.run()
+    assert "make check" in inline.script.requests[-1].news

@@ -55,7 +55,7 @@ def _news(name: str, old: str, new: str) -> str:
     else:
         lines = list(difflib.unified_diff(old.split("\n"), new.split("\n"), n=1, lineterm=""))
         told, text = "Their version was used. It differs from yours so:", "\n".join(lines[2:])
-    return f"They first edited its `{name}`. {told}\n{quoted(clip(text, MAX_TOLD_CHARS))}"
+    return f"The owner edited your call's `{name}`. {told}\n{quoted(clip(text, MAX_TOLD_CHARS))}"
 
 
 def _refusal(problem: str) -> ValidationError:

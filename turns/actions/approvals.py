@@ -75,7 +75,9 @@ def _settle(approval: Approval, choice: Choice, by: User, note: str = "", edit: 
     cue = f"[approval] The owner {TOLD[choice].format(tool=approval.tool)}."
     if note and not denied:  # A denial's note is in the call's result.
         cue += f" Their note: {note}"
-    queueing.remark(approval.turn, f"{cue}\n{edit}".rstrip())
+    queueing.remark(approval.turn, cue)
+    if edit:  # By itself, since the cue is dropped if the turn ends before reading it.
+        queueing.remark(approval.turn, f"[server] {edit}")
     transitions.resume_afresh(approval.turn)
 
 
