@@ -1,11 +1,12 @@
 """The code agent's loop, on a whole deployment."""
 
+import pytest
+
 from tests.harness.standin import Reply, call
 from tests.harness.waiting import until
 
 
 def test_it_has_only_a_shell_and_the_owner_sees_only_its_cost(bot, api):
-    bot.rule("ask", "shell")
     script = "python3 - <<END\nprint(6 * 7)\nEND"
     bot.children.then(
         call("shell", command=script),
@@ -20,6 +21,19 @@ def test_it_has_only_a_shell_and_the_owner_sees_only_its_cost(bot, api):
     assert "42" in later[0].results[0].text
     assert bot.said() == [] and api.all(f"/approvals/?bot={bot.id}") == []
     assert float(bot.list("turns")[0]["cost_usd"]) > 10_000 * 10 / 10**6
+
+
+@pytest.mark.parametrize("approved", [True, False])
+def test_it_lifts_an_ask_rule_only_if_a_person_approved_that_call(bot, api, approved):
+    if not approved:
+        api.post("/rules/", bot=bot.id, effect="allow", category="shell")
+    bot.rule("ask", "shell", match={"command": "touch *"})
+    bot.children.then(call("shell", command="touch pushed"), Reply(text="Done."))
+    turn = bot.start(call("code_agent", goal="Push it."))
+    if approved:
+        bot.decide(bot.approval(), "allow")
+    bot.finish(turn)
+    assert bot.file("pushed") == ("" if approved else None)
 
 
 def test_it_stops_at_the_spending_cap(new_bot):

@@ -14,7 +14,7 @@ logger = logging.getLogger("turns.test")
 
 def test_a_line_written_during_a_step_names_its_turn_in_both_formats(inline, caplog):
     turn = inline.run(Reply(status=529), say("Done."))
-    record = next(record for record in caplog.records if "asked again" in record.getMessage())
+    record = next(record for record in caplog.records if "tried again" in record.getMessage())
     assert json.loads(JSONFormatter().format(record))["turn"] == str(turn.pk)
     assert f" turn={turn.pk}: " in TextFormatter().format(record)
 
