@@ -231,3 +231,11 @@ def test_a_placeholder_works_for_as_long_as_its_call_runs(new_bot, api, deployme
         assert bot.told()[0].text == "Exit code 0.\n[secret:KEY]\nok"
     bot.do(call("shell", command=f'curl -sS -H "Key: $(cat saved)" {url}', secrets=["KEY"]))
     assert sent_to(site, f"/{ending}")[-1] == placeholder != value
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "read_as"), [("utf-8", "cp1252"), ("cp1252", "cp1250"), ("cp1252", "utf-8")]
+)
+def test_a_value_is_masked_in_text_that_was_decoded_wrongly(saved_as, read_as):
+    text = "key=Hélène-4471;".encode(saved_as).decode(read_as, errors="replace")
+    assert mask(text, [("KEY", "Hélène-4471")]) == "key=[secret:KEY];"

@@ -4,8 +4,12 @@ import base64
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import product
 from urllib.parse import quote, quote_plus
 
+from turns.base.decoding import ENCODINGS
+
+BYTE_ENCODINGS = [name for name in ENCODINGS if not name.startswith("utf")]
 # A shorter part of a value would match ordinary text.
 MIN_PART = 8
 MIN_BASE64_PART = 5
@@ -39,6 +43,11 @@ def mask(text: str, secrets: Iterable[tuple[str, str]]) -> str:
 def _plain_forms(value: str) -> Iterator[str]:
     yield from (value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
     yield from (line.strip() for line in value.splitlines() if len(line.strip()) >= MIN_PART)
+    if not value.isascii():  # As it reads when a file's encoding has been guessed wrong.
+        for saved_as, read_as in product(("utf-8", "cp1252"), (*BYTE_ENCODINGS, "utf-8")):
+            garbled = value.encode(saved_as, errors="ignore").decode(read_as, errors="replace")
+            if len(garbled) >= MIN_PART:
+                yield garbled
     if len(value) >= MIN_PART:
         yield value.lower()  # As a host's name.
     for safe in ("", "/", "*", "!*'()", "!#$&'()*+,/:;=?@"):
