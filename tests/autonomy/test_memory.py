@@ -91,3 +91,10 @@ def test_each_tier_has_its_size_and_its_one_owner(rest, stranger, path, another)
     assert "tier" in rest.ask("post", path, expect=400, tier="diary", text="Dear.")
     stranger.ask("get", path, expect=404)
     rest.ask("delete", f"/bots/{another('Other').row.pk}/memory/{entry['id']}/", expect=404)
+
+
+def test_a_replaced_memory_leaves_with_the_words_that_picked_it_out(inline):
+    remember(inline.row, "profile", "The door code is tulip.")
+    inline.run(keep("profile", "There is a key now.", replaces="code is tulip"))
+    inline.run()
+    assert "tulip" not in str(inline.script.requests[-1].body)

@@ -86,6 +86,10 @@ def _remembered_by(part: Part) -> str:
 
 
 def _scrub(kind: str, gone: set[str], part: Part) -> Part:
+    if part["type"] == "call" and part["name"] == TOOL:
+        replaced = _plain(str(part["arguments"].get("replaces", "")))
+        if replaced and any(replaced in text for text in gone):
+            part["arguments"]["replaces"] = DELETED
     if _plain(_remembered_by(part)) in gone:
         part["arguments"]["text"] = DELETED
     elif part["type"] == "call" and part["name"] == "save_note" and "text" in part["arguments"]:
