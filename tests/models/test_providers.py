@@ -20,7 +20,7 @@ from turns.llm.errors import AccountError, BadSignature, TooLong, Unavailable
 from turns.llm.grounding import grounding_model
 from turns.llm.reply import Reply as ModelReply
 from turns.llm.request import Request, preamble_of
-from turns.models import Activity, Entry, ModelProvider, Usage
+from turns.models import Activity, Entry, ModelProvider, Turn, Usage
 
 BOTH = pytest.mark.parametrize("kind", ["openai-chat", "openai-responses"])
 
@@ -343,3 +343,12 @@ def test_an_estimate_allows_a_token_for_each_chinese_character(inline, register,
     server.raw.extend([[chunk("stop", content="潮" * 3000)], [chunk("stop")]])
     inline.run()
     assert Usage.objects.get().output_tokens == 3000
+
+
+def test_a_silence_falls_back_at_once_if_another_would_reach_the_deadline(
+    inline, register, monkeypatch
+):
+    update_bot(inline.row, model=register(timeout_seconds=2), fallback_models=["claude-opus-5-6"])
+    monkeypatch.setattr(Turn, "seconds_left", 1.5)
+    assert inline.run(Reply(delay=30)).stop_reason == "finished"
+    assert models_asked(inline) == ["small:1b", "claude"]

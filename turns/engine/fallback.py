@@ -1,7 +1,5 @@
 """Move a turn to another model when its own fails. The next turn starts with the first again."""
 
-from datetime import datetime
-
 from django.conf import settings
 from django.utils import timezone
 
@@ -9,7 +7,7 @@ from turns.engine import prompt, transitions
 from turns.engine.lease import Lease
 from turns.events.log import note_activity
 from turns.llm import errors, providers
-from turns.models import Context
+from turns.models import Context, Turn
 
 TRIES = 2
 # In a long outage of all its models, a turn goes round them, since any may come back first.
@@ -25,7 +23,7 @@ def try_next_model(
     been_through = turn.retries >= TRIES
     passing = isinstance(error, errors.Unavailable)
     is_first_try = turn.retries + 1 < TRIES
-    if is_first_try and _is_worth_retrying(error, turn.failing_since):
+    if is_first_try and _is_worth_retrying(error, turn, catalog.model(context.model)):
         return False
     others = turn.bot.fallback_models or settings.FALLBACK_MODELS
     names = list(dict.fromkeys([catalog.model_of(turn.bot).name, *map(str.strip, others)]))
@@ -59,7 +57,10 @@ def _goes_round(retries: int, models: int, *, passing: bool) -> bool:
     return models > 1 and (tries == last if passing else tries < min(TRIES + models, last))
 
 
-def _is_worth_retrying(error: errors.ModelError, failing_since: datetime | None) -> bool:
-    spent_seconds = (timezone.now() - failing_since).total_seconds() if failing_since else 0
+def _is_worth_retrying(error: errors.ModelError, turn: Turn, model: providers.Model) -> bool:
+    if isinstance(error, errors.Silent) and model.timeout_seconds >= turn.seconds_left:
+        return False  # A second silence would last to the deadline, and no other model be tried.
+    now = timezone.now()
+    spent_seconds = (now - (turn.failing_since or now)).total_seconds()
     left_seconds = settings.MODEL_RETRY_SECONDS - spent_seconds
     return isinstance(error, errors.Unavailable) and error.retry_after_seconds < left_seconds

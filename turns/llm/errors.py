@@ -17,6 +17,10 @@ class Unreachable(Unavailable):
     """No connection could be made to the provider's address."""
 
 
+class Silent(Unavailable):
+    """Nothing came for as long as the provider's timeout."""
+
+
 class Unreadable(Unavailable):
     """What came back is not in the provider's protocol."""
 

@@ -55,6 +55,10 @@ class Model:
         return self.provider.kind != Kind.OPENAI_CHAT if vision is None else vision
 
     @property
+    def timeout_seconds(self) -> float:
+        return self.provider.timeout_seconds or float(settings.MODEL_TIMEOUT_SECONDS)
+
+    @property
     def can_search(self) -> bool:
         return self.is_configured and self.provider.kind in (Kind.ANTHROPIC, Kind.VERTEX)
 

@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 import httpx2
-from django.conf import settings
 
 from turns.base.text import to_json
 from turns.llm.providers import Model
@@ -43,9 +42,8 @@ class Looping(Exception):
     """A small model is writing one call over and over, and would go on to its last token."""
 
 
-def timeout_of(provider: ModelProvider) -> httpx2.Timeout:
-    seconds = provider.timeout_seconds or settings.MODEL_TIMEOUT_SECONDS
-    return httpx2.Timeout(seconds, connect=CONNECT_SECONDS)
+def timeout_of(model: Model) -> httpx2.Timeout:
+    return httpx2.Timeout(model.timeout_seconds, connect=CONNECT_SECONDS)
 
 
 def pieces_of(

@@ -121,7 +121,7 @@ def _assistant(dialect: str, parts: list[Part]) -> Json:
 
 async def stream(model: Model, body: bytes, reply: Reply) -> None:
     reader = _Reader(model, reply)
-    done = await openai_client.post(model.provider, "/chat/completions", body, reader.take)
+    done = await openai_client.post(model, "/chat/completions", body, reader.take)
     if reply.refusal:
         reply.stop = Stop.REFUSED
     elif done and reader.answered and reply.stop is None:  # Ollama may give no reason.

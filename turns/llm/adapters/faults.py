@@ -152,7 +152,7 @@ def _where_set(provider: ModelProvider) -> tuple[str, str]:
 def lost_connection(error: BaseException) -> errors.Unavailable:
     cause = error if isinstance(error, httpx2.RequestError) else error.__cause__ or error
     if isinstance(cause, httpx2.ReadTimeout):
-        return errors.Unavailable("The model stayed silent for longer than its provider's timeout.")
+        return errors.Silent("The model stayed silent for longer than its provider's timeout.")
     refused = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
     kind = errors.Unreachable if refused else errors.Unavailable
     return kind(f"The model could not be reached ({type(cause).__name__}).")

@@ -109,7 +109,7 @@ async def stream(model: Model, body: bytes, reply: Reply) -> None:
             "/v1/messages",
             cast_to=object,
             **({"body": json.loads(body)} if rewrites_body(provider) else {"content": body}),
-            options={"timeout": base.timeout_of(provider)},
+            options={"timeout": base.timeout_of(model)},
             stream=True,
             stream_cls=anthropic.AsyncStream[object],
         )

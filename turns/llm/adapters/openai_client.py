@@ -12,6 +12,7 @@ import openai
 
 from turns.llm.adapters import faults
 from turns.llm.adapters.base import Json, timeout_of
+from turns.llm.providers import Model
 from turns.models import ModelProvider
 
 MAX_EVENT_BYTES = 32 * 2**20
@@ -32,10 +33,9 @@ def _client(_: asyncio.AbstractEventLoop, url: str, key: str) -> openai.AsyncOpe
     )
 
 
-async def post(
-    provider: ModelProvider, path: str, body: bytes, take: Callable[[Json], None]
-) -> bool:
+async def post(model: Model, path: str, body: bytes, take: Callable[[Json], None]) -> bool:
     """Hand each event to `take`. Return whether the server said that it had sent them all."""
+    provider = model.provider
 
     def read(data: str | bytes) -> None:
         event = json.loads(data)
@@ -49,7 +49,7 @@ async def post(
             path,
             cast_to=httpx2.Response,
             content=body,
-            options={"timeout": timeout_of(provider)},
+            options={"timeout": timeout_of(model)},
             stream=True,
         )
         try:

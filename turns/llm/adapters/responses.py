@@ -76,7 +76,7 @@ def _image(picture: Picture) -> Json:
 
 
 async def stream(model: Model, body: bytes, reply: Reply) -> None:
-    await openai_client.post(model.provider, "/responses", body, partial(_take, model, reply))
+    await openai_client.post(model, "/responses", body, partial(_take, model, reply))
 
 
 def _take(model: Model, reply: Reply, event: Json) -> None:
