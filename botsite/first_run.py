@@ -7,7 +7,8 @@ from django.contrib.auth.models import User
 from rest_framework.exceptions import AuthenticationFailed
 
 from botsite.api.framework import BearerAuthentication
-from botsite.users import ensure_user, issue_token
+from botsite.tokens import issue_token
+from botsite.users import ensure_user
 
 FIRST_USERNAME = "owner"
 

@@ -1,4 +1,4 @@
-"""Wait for an owner's events. One query serves all of a process's streams, and needs no Redis."""
+"""Wait for events. One query serves all of a process's streams, and needs no Redis."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,14 +13,16 @@ from django.db import Error, connection
 from django.utils import timezone
 from knox.models import AuthToken
 
+from botsite import tokens
+from botsite.positions import Position
 from turns.models import Account
 
 T = TypeVar("T")
 
 POLL_SECONDS = 0.1
 
-# For each waiting stream: its owner, and the number of the last event that it has.
-_waiting: dict[asyncio.Future[int], tuple[int, int]] = {}
+# For each waiting stream: its user, and how far it has got.
+_waiting: dict[asyncio.Future[None], tuple[int, Position]] = {}
 _poller: asyncio.Task[None] | None = None
 
 
@@ -37,14 +39,16 @@ class Listener:
         token = request.auth.pk if request.auth else ""
         return cls(request.user.pk, token, "" if token else request.session.session_key)
 
-    def is_welcome(self) -> bool:
+    def person(self) -> User | None:
+        """The user as they are now, with their token's limits. None once they are signed out."""
         if self.token:
-            token = AuthToken.objects.filter(pk=self.token, user__is_active=True)
-            return bool(token.exclude(expiry__lte=timezone.now()).exists())
+            keys = AuthToken.objects.filter(pk=self.token, user__is_active=True)
+            key = keys.exclude(expiry__lte=timezone.now()).select_related("user", "details").first()
+            return tokens.holder_of(key) if key else None
         user = User.objects.filter(pk=self.user_id, is_active=True).first()
         # An expired session loads as an empty one. A new password changes the user's hash.
         signed_in_with = SessionStore(self.session).get(HASH_SESSION_KEY)
-        return user is not None and signed_in_with == user.get_session_auth_hash()
+        return user if user and signed_in_with == user.get_session_auth_hash() else None
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
@@ -59,17 +63,16 @@ async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
     return await asyncio.to_thread(run)
 
 
-async def newest_event(owner_id: int, after: int, seconds: float) -> int:
-    """Return the number of the owner's newest event as soon as it is past `after`, else `after`."""
+async def wait_past(position: Position, user_id: int, seconds: float) -> None:
+    """Return once a log has more events, the user has been deactivated, or the time is up."""
     global _poller
-    future: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-    _waiting[future] = owner_id, after
+    future: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+    _waiting[future] = user_id, position
     if _poller is None or _poller.done():
         _poller = asyncio.create_task(_poll())
     try:
-        return await asyncio.wait_for(future, seconds)
-    except TimeoutError:
-        return after
+        with suppress(TimeoutError):
+            await asyncio.wait_for(future, seconds)
     finally:
         del _waiting[future]
 
@@ -77,14 +80,16 @@ async def newest_event(owner_id: int, after: int, seconds: float) -> int:
 async def _poll() -> None:
     while waiting := dict(_waiting):
         with suppress(Error):
-            newest = await in_thread(_newest, {owner_id for owner_id, _ in waiting.values()})
-            for future, (owner_id, after) in waiting.items():
-                # An owner who was deactivated is absent, and their streams wake to find that out.
-                if not future.done() and (owner_id not in newest or newest[owner_id] > after):
-                    future.set_result(newest.get(owner_id, after))
+            owner_ids = {owner for _, position in waiting.values() for owner in position}
+            newest, active = await in_thread(_newest, owner_ids)
+            for future, (user_id, position) in waiting.items():
+                is_behind = any(newest.get(owner, 0) > place for owner, place in position.items())
+                if not future.done() and (is_behind or user_id not in active):
+                    future.set_result(None)
         await asyncio.sleep(POLL_SECONDS)
 
 
-def _newest(owner_ids: set[int]) -> dict[int, int]:
-    accounts = Account.objects.filter(pk__in=owner_ids, user__is_active=True)
-    return dict(accounts.values_list("pk", "last_event"))
+def _newest(owner_ids: set[int]) -> tuple[Position, set[int]]:
+    accounts = Account.objects.filter(pk__in=owner_ids)
+    rows = list(accounts.values_list("pk", "last_event", "user__is_active"))
+    return {pk: last for pk, last, _ in rows}, {pk for pk, _, is_active in rows if is_active}

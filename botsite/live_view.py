@@ -1,10 +1,11 @@
-"""The live desktop: VNC over a WebSocket, for the bot's owner alone."""
+"""The live desktop: VNC over a WebSocket. A bot's people watch, and some may take control."""
 
 import asyncio
 import io
 import json
 import re
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from urllib.parse import parse_qs, urlsplit
 import paramiko
 from django.conf import settings
 from django.contrib.auth.middleware import AuthenticationMiddleware
+from django.contrib.auth.models import User
 from django.contrib.sessions.middleware import SessionMiddleware
 from django.core.exceptions import DisallowedHost
 from django.core.handlers.asgi import ASGIRequest
@@ -27,9 +29,9 @@ from guests import desktop, ssh
 from guests.desktop import agent, control
 from guests.desktop.viewers import Gate
 from guests.errors import GuestError
-from guests.models import Guest
 from policy.plumbing.waiting import release_connection
-from turns.models import Bot
+from turns import access
+from turns.models import Bot, Role
 
 ROUTE = re.compile(r"/api/v1/bots/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})/computer/view/")
 WATCH_SECONDS = 0.5
@@ -44,7 +46,7 @@ class NoDesktop(exceptions.APIException):
 async def application(scope: Message, receive: Receive, send: Send) -> None:
     await receive()
     try:
-        listener, guest = await in_thread(admit, scope)
+        listener, bot = await in_thread(admit, scope)
     except exceptions.APIException as refusal:
         headers = [(b"content-type", b"application/json")]
         start = {"status": refusal.status_code, "headers": headers}
@@ -55,14 +57,14 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
     protocol = "binary" if "binary" in scope["subprotocols"] else None
     await send({"type": "websocket.accept", "subprotocol": protocol})
     wakes = parse_qs(scope["query_string"]).get(b"wake") != [b"false"]
-    code, reason = await Viewing(listener, guest, receive, send, wakes).run()
+    code, reason = await Viewing(listener, bot, receive, send, wakes).run()
     with suppress(OSError, RuntimeError):  # The viewer has gone already.
         reason = reason.encode()[:MAX_REASON_BYTES].decode(errors="ignore")
         await send({"type": "websocket.close", "code": code, "reason": reason})
 
 
-def admit(scope: Message) -> tuple[Listener, Guest]:
-    """Authenticate as the API does, and find the guest through the caller."""
+def admit(scope: Message) -> tuple[Listener, Bot]:
+    """Authenticate as the API does, and find the bot through the caller."""
     if not (route := ROUTE.fullmatch(scope["path"])):
         raise exceptions.NotFound
     plain = ASGIRequest({**scope, "method": "GET"}, io.BytesIO())
@@ -71,16 +73,18 @@ def admit(scope: Message) -> tuple[Listener, Guest]:
     request = APIView().initialize_request(plain)
     if not request.user.is_authenticated:
         raise exceptions.NotAuthenticated
-    # Any site can open a WebSocket with the owner's cookie. A browser always says which did.
+    # Any site can open a WebSocket with a person's cookie. A browser always says which did.
     origin = plain.headers.get("Origin")
     if not (is_ours(origin, plain) if origin is not None else request.auth):
         raise exceptions.PermissionDenied("The live view opens only from this site.")
-    bot = Bot.objects.owned_by(request.user).select_related("guest").filter(pk=route[1]).first()
+    if access.Scope.READ not in access.limits_of(request.user).scopes:
+        raise exceptions.PermissionDenied("This needs a token with the scope read.")
+    bot = access.bots_of(request.user).select_related("guest").filter(pk=route[1]).first()
     if bot is None:
         raise exceptions.NotFound
     if not bot.guest.has_desktop:
         raise NoDesktop(agent.NO_DESKTOP)
-    return Listener.of(request), bot.guest
+    return Listener.of(request), bot
 
 
 def is_ours(origin: str, request: ASGIRequest) -> bool:
@@ -90,16 +94,20 @@ def is_ours(origin: str, request: ASGIRequest) -> bool:
     return False
 
 
+def _watch(user: User, bot: Bot) -> bool:
+    return access.may(user, bot, Role.READER)
+
+
 @dataclass
 class Viewing:
     listener: Listener
-    guest: Guest
+    bot: Bot
     receive: Receive
     send: Send
     wakes: bool = True
 
     def __post_init__(self) -> None:
-        self.gate = Gate()
+        self.guest, self.gate = self.bot.guest, Gate()
         self.channel: paramiko.Channel | None = None
         self.has_ended = False
         # Its own, since a wake can take long, and input must stay in order.
@@ -148,14 +156,19 @@ class Viewing:
 
     async def watch(self) -> tuple[int, str]:
         noted_at = -float("inf")
-        while await in_thread(self.listener.is_welcome):
+        while await in_thread(self.may, _watch):
             if time.monotonic() - noted_at > settings.LEASE_SECONDS / 4:
                 noted_at = time.monotonic()
                 await in_thread(control.note_viewer, self.guest)
             if self.gate.held:
                 await self.forward([])
             await asyncio.sleep(WATCH_SECONDS)
-        return NOT_WELCOME, "You are signed out."
+        return NOT_WELCOME, "You are signed out, or this bot is no longer shared with you."
+
+    def may(self, check: Callable[[User, Bot], bool]) -> bool:
+        """By the viewer's role as it is now."""
+        user, bot = self.listener.person(), Bot.objects.filter(pk=self.bot.pk).first()
+        return bool(user and bot and check(user, bot))
 
     async def forward(self, messages: list[tuple[bytes, bool]]) -> None:
         await asyncio.get_running_loop().run_in_executor(self.thread, self.write, messages)
@@ -179,6 +192,7 @@ class Viewing:
         # Asked afresh for each input, so that none slips through after control is handed back.
         matters = self.gate.held or any(is_input for _, is_input in messages)
         has_control = bool(matters) and control.owner_has_it(self.guest)
+        has_control = has_control and self.may(access.may_take_over)
         release_connection()
         if self.channel:
             with ssh.network_errors():

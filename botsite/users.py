@@ -57,11 +57,6 @@ def withdraw_invitation(user_id: int) -> bool:
     return bool(invited_users().filter(pk=user_id).update(password=WITHDRAWN))
 
 
-def issue_token(user: User) -> str:
-    """Return a new API token. Only its hash is kept."""
-    return str(AuthToken.objects.create(user)[1])
-
-
 @receiver(post_save, sender=User)
 def shut_out_deactivated(instance: User, raw: bool, **_: Any) -> None:
     """Both are refused anyway while the user is inactive. Gone, they cannot come back to life."""

@@ -86,6 +86,13 @@ class Verdict:
     rule_id: UUID | None = None
     # An admin `ask` applies, so the owner may settle only this one call.
     ceiling: bool = False
+    # How many different people must allow a parked call.
+    approvers: int = 1
+
+    @property
+    def asks_each_time(self) -> bool:
+        """Nothing that was allowed earlier covers the call, and settling it covers no other."""
+        return self.ceiling or self.approvers > 1
 
 
 def decide(rules: Iterable["Rule"], proposal: Proposal) -> Verdict:
@@ -102,8 +109,11 @@ def decide(rules: Iterable["Rule"], proposal: Proposal) -> Verdict:
     if ceiling and STRICTNESS[ceiling.effect] >= STRICTNESS[winner.effect]:
         winner = ceiling
     under_admin_ask = any(rule.effect == Effect.ASK for rule in admin)
+    action, approvers = ACTIONS[winner.effect], 1
+    if action == Action.PARK:  # A narrower `ask` does not lower what a wider one wants.
+        approvers = max(rule.approvers for rule in admin + owner)
     return Verdict(
-        ACTIONS[winner.effect], Tier(winner.tier), _reason(winner), winner.id, under_admin_ask
+        action, Tier(winner.tier), _reason(winner), winner.id, under_admin_ask, approvers
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -18,6 +19,7 @@ from policy.decide import Action, Effect, Tier
 from policy.matching import check_pattern
 
 MAX_MATCHED_ARGUMENTS = 16
+MAX_APPROVERS = 5
 
 
 def choices(*members: StrEnum) -> list[tuple[str, str]]:
@@ -31,8 +33,8 @@ class RuleQuerySet(models.QuerySet["Rule"]):
         wider = Q(user=None, group=None) | Q(user_id=owner_id) | Q(group_id__in=groups)
         return self.filter(bots | (Q(bot=None) & wider))
 
-    def visible_to(self, user: User) -> "RuleQuerySet":
-        own = Q(bot__owner=user)
+    def visible_to(self, user: User, bots: models.QuerySet[Any]) -> "RuleQuerySet":
+        own = Q(bot__in=bots)
         if user.is_staff:
             return self.filter(own | Q(tier=Tier.ADMIN))
         return self.reaching(user.pk, own)
@@ -52,6 +54,11 @@ class Rule(models.Model):
     category = models.CharField(max_length=20, choices=choices(*Category), blank=True)
     match = models.JSONField(
         default=dict, blank=True, help_text='A glob for each argument: {"command": "git push *"}'
+    )
+    approvers = models.PositiveSmallIntegerField(
+        default=1,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_APPROVERS)],
+        help_text="For ask: how many different people must allow the call.",
     )
     reason = models.CharField(
         max_length=500, blank=True, help_text="Given with the verdict, to the bot and in the trail."
@@ -95,6 +102,8 @@ class Rule(models.Model):
         if self.match is None:
             self.match = {}
         faults = [*self._reach_faults(), *self._subject_faults(), *self._match_faults()]
+        if (self.approvers or 1) > 1 and self.effect != Effect.ASK:
+            faults.append(("approvers", "Only an ask rule can want several approvers."))
         if faults:
             raise ValidationError(dict(reversed(faults)))
 

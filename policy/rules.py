@@ -118,7 +118,8 @@ def deny_commands(author: User, **reach: Any) -> list[Rule]:
 
 def _add_once(rule: Rule) -> Rule:
     fields = "tier", "bot_id", "user_id", "group_id", "effect", "tool", "connector", "category"
-    alike = Rule.objects.filter(**{field: getattr(rule, field) for field in fields})
+    same = {field: getattr(rule, field) for field in fields}
+    alike = Rule.objects.filter(**same, approvers=rule.approvers)
     if twin := next((other for other in alike if other.match == rule.match), None):
         return twin
     rule.save()
@@ -158,5 +159,5 @@ def _on_connector(owner_id: int, connector: str) -> RuleQuerySet:
 
 
 def _copy(rule: Rule, **reach: Any) -> Rule:
-    fields = "tier", "effect", "tool", "connector", "category", "match", "reason"
+    fields = "tier", "effect", "tool", "connector", "category", "match", "approvers", "reason"
     return Rule(**{field: getattr(rule, field) for field in fields}, **reach)

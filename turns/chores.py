@@ -13,7 +13,7 @@ from turns.connectors import sweep
 from turns.context import artifacts
 from turns.engine import computer, recovery, snapshots
 from turns.models import Turn
-from turns.notifications import delivery
+from turns.notifications import delivery, reminders
 from turns.routines import runs
 
 PARKED_KEEPS_AWAKE = timedelta(days=1)
@@ -59,6 +59,11 @@ def cancel_overdue_waits() -> None:
 @shared_task
 def deliver_notifications() -> None:
     delivery.deliver_due()
+
+
+@shared_task
+def send_reminders() -> None:
+    reminders.send_due()
 
 
 @shared_task

@@ -3,8 +3,8 @@
 from typing import Any
 from uuid import UUID
 
-from django.contrib.auth.models import User
-from django.db.models.signals import post_delete, post_save
+from django.contrib.auth.models import Group, User
+from django.db.models.signals import m2m_changed, post_delete, post_save, pre_delete
 from django.dispatch import receiver
 
 from guests import allow_list, lifecycle
@@ -21,7 +21,7 @@ from guests.signals import (
 )
 from turns.actions import undo
 from turns.actions.bots import stop_bots_of
-from turns.events.log import note_activity
+from turns.events.log import note_activity, wake_streams
 from turns.events.outbox import alert
 from turns.models import Account, Bot, Turn
 from turns.secrets import placeholders, vault
@@ -33,6 +33,20 @@ def keep_account(instance: User, created: bool, raw: bool, **_: Any) -> None:
         Account.objects.create(user=instance)
     elif not instance.is_active and not raw:
         stop_bots_of(instance)
+
+
+@receiver(m2m_changed, sender=User.groups.through)
+def follow_groups(instance: User | Group, action: str, pk_set: set[int] | None, **_: Any) -> None:
+    if action in ("post_add", "post_remove", "pre_clear"):
+        if isinstance(instance, User):
+            wake_streams([instance.pk])
+        else:
+            wake_streams(pk_set or instance.user_set.values_list("pk", flat=True))
+
+
+@receiver(pre_delete, sender=Group)
+def follow_deleted_group(instance: Group, **_: Any) -> None:
+    wake_streams(instance.user_set.values_list("pk", flat=True))
 
 
 @receiver(post_delete, sender=Bot)

@@ -10,13 +10,16 @@ from rest_framework.response import Response
 from botsite.api.base import View
 from botsite.api.fields import Owned, ShortList
 from guests.models import Provider, SshHost
+from turns import access
 from turns.actions.bots import create_bot, delete_bot, set_enabled, update_bot
-from turns.models import Bot, Connector, Skill
+from turns.models import Bot, Connector, Role, Skill
 from turns.models.base import trimmed
 from turns.models.bots import model_names
 
 
 class BotSerializer(serializers.ModelSerializer):
+    owner = serializers.CharField(source="owner.username", read_only=True)
+    role = serializers.SerializerMethodField(help_text="The caller's.")
     provider = serializers.ChoiceField(Provider.choices, source="guest.provider", required=False)
     ssh_host = Owned(
         owner_field="user",
@@ -41,8 +44,11 @@ class BotSerializer(serializers.ModelSerializer):
             *("id", "name", "mission", "provider", "ssh_host", "status", "scripted"),
             *("model", "fallback_models"),
             *("egress", "fetch_within_egress", "hibernate_when_idle", "daily_budget_usd"),
-            *("skills", "connectors", "created_at"),
+            *("skills", "connectors", "created_at", "owner", "role"),
         )
+
+    def get_role(self, bot: Bot) -> str | None:
+        return access.role_of(self.context["request"].user, bot)
 
     def to_representation(self, bot: Bot) -> dict[str, Any]:
         cap_usd = f"{trimmed(bot.daily_budget_usd):f}"
@@ -61,14 +67,17 @@ class BotSerializer(serializers.ModelSerializer):
 class BotView(View):
     model = Bot
     serializer_class = BotSerializer
+    reads, keeps_to_bots = Role.READER, True
 
     def visible(self) -> Any:
-        bots = Bot.objects.owned_by(self.user).select_related("guest")
+        bots = self.bots.select_related("guest", "owner")
         return bots.prefetch_related("skills", "connectors")
 
 
 class Bots(BotView, generics.ListCreateAPIView):
-    pass
+    def perform_create(self, serializer: Any) -> None:
+        access.require_every_bot(self.user)
+        serializer.save()
 
 
 class OneBot(BotView, generics.RetrieveUpdateDestroyAPIView):

@@ -1,7 +1,6 @@
 from typing import Any
 from uuid import UUID
 
-from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
@@ -11,9 +10,10 @@ from rest_framework.response import Response
 from botsite.api.base import View
 from botsite.api.fields import Owned
 from botsite.api.thread import KEY_HEADER, Thread, idempotency_key
+from turns import access
 from turns.actions.channels import create_channel, delete_channel, send_to_channel, update_channel
 from turns.actions.thread import MESSAGE_CHARS
-from turns.models import Bot, Channel
+from turns.models import Bot, Channel, Role
 
 
 class ChannelSerializer(serializers.ModelSerializer):
@@ -36,7 +36,7 @@ class ChannelView(View):
     serializer_class = ChannelSerializer
 
     def visible(self) -> Any:
-        return Channel.objects.owned_by(self.user).prefetch_related("members")
+        return access.channels_of(self.user).prefetch_related("members")
 
 
 class Channels(ChannelView, generics.ListCreateAPIView):
@@ -50,8 +50,8 @@ class OneChannel(ChannelView, generics.RetrieveUpdateDestroyAPIView):
 
 class ChannelThread(Thread):
     def visible(self) -> Any:
-        channel = get_object_or_404(Channel.objects.owned_by(self.user), pk=self.kwargs["pk"])
-        return channel.rows.prefetch_related("files")
+        channel = self.find(access.channels_of(self.user))
+        return channel.rows.for_clients()
 
 
 class ChannelMessageSerializer(serializers.Serializer):
@@ -65,6 +65,8 @@ class AddressedSerializer(serializers.Serializer):
 
 
 class ChannelMessages(ChannelView):
+    writes = Role.MEMBER
+
     @extend_schema(
         request=ChannelMessageSerializer,
         responses={202: AddressedSerializer},

@@ -17,10 +17,11 @@ from botsite.downloads import download
 from guests import change_sets, files, lifecycle
 from guests.errors import NO_COMPUTER
 from guests.models import Guest
+from turns import access
 from turns.actions.attachments import MAX_BYTES
 from turns.actions.bots import recreate_computer, set_status
 from turns.base.errors import Conflict
-from turns.models import Bot
+from turns.models import Bot, Role
 
 BYTES = "application/octet-stream"
 OUTSIDE_HOME = "/tmp/", "/dev/shm/"
@@ -41,6 +42,8 @@ class ComputerSerializer(serializers.ModelSerializer):
 
 
 class Computer(View):
+    reads = Role.READER
+
     @extend_schema(responses=ComputerSerializer)
     def get(self, request: Request, bot_id: UUID) -> Response:
         return Response(ComputerSerializer(self.bot.guest).data)
@@ -59,6 +62,8 @@ class Order(View):
 
 
 class Wake(Order):
+    writes = Role.APPROVER
+
     def give(self) -> None:
         set_status(self.bot, Bot.Status.AWAKE)
 
@@ -96,8 +101,20 @@ class ListingSerializer(serializers.Serializer):
     entries = EntrySerializer(many=True)
 
 
-class Files(View):
+class TakingOver(View):
+    """Under a rule that wants several approvers, it is for the owner alone."""
+
+    writes = Role.APPROVER
+
+    def permit(self, bot: Bot) -> None:
+        super().permit(bot)
+        if not self.is_reading:
+            access.require_to_take_over(self.user, bot)
+
+
+class Files(TakingOver):
     http_method_names = ["get", "put", "head"]
+    reads = Role.APPROVER
 
     def wake_for_path(self, serializer: type[serializers.Serializer]) -> tuple[Guest, str]:
         guest, query = self.bot.guest, serializer(data=self.request.query_params)

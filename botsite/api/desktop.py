@@ -9,14 +9,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from botsite.api.base import View
-from botsite.api.computer import ComputerSerializer
+from botsite.api.computer import ComputerSerializer, TakingOver
 from guests import desktop
 from guests.desktop import control
+from turns.models import Role
 
 MAX_TYPED_CHARS = 10_000
 
 
-class Control(View):
+class Control(TakingOver):
     @extend_schema(request=None, responses=ComputerSerializer)
     def post(self, request: Request, bot_id: UUID) -> Response:
         """Take the mouse and keyboard. Control lapses after five minutes without a viewer."""
@@ -34,7 +35,7 @@ class TypingSerializer(serializers.Serializer):
     text = serializers.CharField(max_length=MAX_TYPED_CHARS, trim_whitespace=False)
 
 
-class Typing(View):
+class Typing(TakingOver):
     @extend_schema(request=TypingSerializer, responses={204: None})
     def post(self, request: Request, bot_id: UUID) -> Response:
         """Type text on the desktop. 409 unless you have control."""
@@ -43,6 +44,8 @@ class Typing(View):
 
 
 class Screenshot(View):
+    reads = Role.READER
+
     @extend_schema(responses={(200, "image/png"): OpenApiTypes.BINARY})
     def get(self, request: Request, bot_id: UUID) -> HttpResponse:
         """The desktop as it is now. This wakes the computer."""

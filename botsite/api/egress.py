@@ -12,6 +12,7 @@ from botsite.api.base import View
 from guests import egress
 from guests.models import BlockedHost, EgressPreset
 from turns.actions.hosts import allow_blocked_host
+from turns.models import Role
 
 
 class PresetSerializer(serializers.ModelSerializer):
@@ -45,10 +46,14 @@ class BlockedHostFilter(django_filters.FilterSet):
 class BlockedHostView(View):
     model = BlockedHost
     serializer_class = BlockedHostSerializer
+    reads, writes, keeps_to_bots = Role.READER, Role.APPROVER, True
 
     def visible(self) -> Any:
-        mine = BlockedHost.objects.open().filter(guest__bot__owner=self.user)
+        mine = BlockedHost.objects.open().filter(guest__bot__in=self.bots)
         return mine.select_related("guest__bot")
+
+    def check_object_permissions(self, request: Request, blocked: BlockedHost) -> None:
+        self.permit(blocked.guest.bot)
 
 
 class BlockedHosts(BlockedHostView, generics.ListAPIView):

@@ -2,7 +2,11 @@
 
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
+
+from turns import access
+from turns.models import Bot, Role
 
 # Above any limit of the product's own, which names itself more exactly.
 MAX_ITEMS = 1000
@@ -50,3 +54,37 @@ class Owned(serializers.PrimaryKeyRelatedField):
     def get_queryset(self) -> Any:
         queryset: Any = super().get_queryset()
         return queryset.filter(**{self.owner_field: self.context["request"].user})
+
+
+class Visible(Owned):
+    """The id of a bot on which the caller has any role."""
+
+    def get_queryset(self) -> Any:
+        return access.bots_of(self.context["request"].user)
+
+
+class OwnBot(Visible):
+    """The id of a bot of the caller's own. One that is only shared with them gets 403."""
+
+    def to_internal_value(self, data: Any) -> Bot:
+        bot: Bot = super().to_internal_value(data)
+        access.require_role(self.context["request"].user, bot, Role.OWNER)
+        return bot
+
+
+@extend_schema_field(str)
+class NameOrId(serializers.SlugRelatedField):
+    """A user or a group, by name or else by id."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        text = serializers.CharField(max_length=150).run_validation(data)
+        known: Any = self.get_queryset()
+        found = known.filter(**{str(self.slug_field): text}).first()
+        if not found:  # As people type a name, unless it could be either of two.
+            alike = list(known.filter(**{f"{self.slug_field}__iexact": text})[:2])
+            found = alike[0] if len(alike) == 1 else None
+        if not found and text.isdecimal() and len(text) < 10:
+            found = known.filter(pk=text).first()
+        if not found:
+            raise serializers.ValidationError(f"There is no such {self.field_name}.")
+        return found

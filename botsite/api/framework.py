@@ -10,6 +10,8 @@ from rest_framework import exceptions, negotiation, pagination, parsers, rendere
 from rest_framework.request import Request
 from rest_framework.utils.json import strict_constant
 
+from botsite import tokens
+
 # Parsed, a value takes 25 times the room of its text. No body of the usual limit can reach this.
 MAX_JSON_VALUES = 2**20
 
@@ -18,7 +20,9 @@ class BearerAuthentication(knox.auth.TokenAuthentication):
     def authenticate_credentials(self, token: bytes) -> Any:
         if not token.isalnum():
             raise exceptions.AuthenticationFailed("Invalid token.")
-        return super().authenticate_credentials(token)
+        _, key = super().authenticate_credentials(token)
+        tokens.note_use(key.details)
+        return tokens.holder_of(key), key
 
 
 class JSONParser(parsers.JSONParser):

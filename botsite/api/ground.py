@@ -15,6 +15,7 @@ from guests.grounding.pictures import BadPicture, open_png
 from guests.grounding.service import ground
 from turns.llm.errors import ModelError, OverBudget
 from turns.llm.grounding import grounding_model
+from turns.models import Role
 
 
 @extend_schema_field({"type": "array", "items": Control.model_json_schema()})
@@ -51,6 +52,8 @@ class NoModel(exceptions.APIException):
 
 
 class Ground(View):
+    writes = Role.MEMBER
+
     @extend_schema(request=GroundInput, responses=Grounding)
     def post(self, request: Request) -> Response:
         """Find the one control that a sentence describes. Inference counts toward your cap."""

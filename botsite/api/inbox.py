@@ -15,7 +15,7 @@ from botsite.api.thread import RowSerializer
 from botsite.api.turns import TurnSerializer
 from guests.models import BlockedHost
 from turns.actions.inbox import KINDS, InboxItem, inbox_of
-from turns.models import Approval, Connector, Row, SkillProposal, Turn
+from turns.models import Approval, Connector, Role, Row, SkillProposal, Turn
 
 SUBJECTS: dict[type, type[serializers.ModelSerializer]] = {
     Approval: ApprovalSerializer,
@@ -47,6 +47,8 @@ class InboxSerializer(serializers.Serializer):
 
 
 class Inbox(View):
+    reads, keeps_to_bots = Role.READER, True
+
     @extend_schema(responses=InboxSerializer)
     def get(self, request: Request) -> Response:
         """Everything that waits on the caller, as a list of one page."""

@@ -8,6 +8,7 @@ from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.api.fields import ShortList
+from turns import access
 from turns.actions.accounts import notify_urls_of, try_notify_urls, update_account
 from turns.models import Account, Receiver
 
@@ -23,20 +24,25 @@ class MeSerializer(serializers.Serializer):
 
 class Me(View):
     serializer_class = MeSerializer
+    keeps_to_bots = True
 
     def get(self, request: Request) -> Response:
         user, account = self.user, Account.objects.get(pk=self.user.pk)
+        limits = access.limits_of(user)
+        is_managing = access.Scope.MANAGE in limits.scopes and limits.bots is None
         me: dict[str, Any] = {
             "id": user.pk,
             "username": user.username,
             "is_staff": user.is_staff,
             "timezone": account.timezone,
-            "notify_urls": notify_urls_of(user),
+            # They often hold another service's token.
+            "notify_urls": notify_urls_of(user) if is_managing else [],
             "daily_budget_usd": account.daily_budget_usd,
         }
         return Response(MeSerializer(me).data)
 
     def patch(self, request: Request) -> Response:
+        access.require_every_bot(self.user)
         update_account(self.user, **self.body(MeSerializer, partial=True))
         return self.get(request)
 

@@ -3,7 +3,6 @@ from typing import Any
 from uuid import UUID
 
 import django_filters
-from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
@@ -11,7 +10,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from botsite.api.base import View
-from botsite.api.fields import Owned
+from botsite.api.fields import OwnBot
+from turns import access
+from turns.engine import askers
 from turns.models import Bot, Routine, Run
 from turns.routines import schedule
 from turns.routines.changes import create_routine, delete_routine, replace_hook_url, update_routine
@@ -28,11 +29,11 @@ class RoutineTime(serializers.DateTimeField):
 
 
 class RoutineSerializer(serializers.ModelSerializer):
-    bot = Owned(queryset=Bot.objects.all())
+    bot = OwnBot(queryset=Bot.objects.all())
     cron = serializers.CharField(max_length=200, required=False, allow_blank=True, allow_null=True)
     at = RoutineTime(required=False, allow_null=True)
     timezone = serializers.CharField(max_length=64, required=False)
-    hook_url = serializers.CharField(read_only=True, allow_null=True)
+    hook_url = serializers.SerializerMethodField(help_text="Null for a token that cannot manage.")
     hook_secret = serializers.CharField(
         write_only=True, required=False, allow_blank=True, max_length=500
     )
@@ -48,6 +49,10 @@ class RoutineSerializer(serializers.ModelSerializer):
             *("hook_secret", "hook_is_signed", "waiting_posts"),
         )
 
+    def get_hook_url(self, routine: Routine) -> str | None:
+        scopes = access.limits_of(self.context["request"].user).scopes
+        return routine.hook_url if access.Scope.MANAGE in scopes else None
+
     def get_hook_is_signed(self, routine: Routine) -> bool:
         return bool(routine.hook_secret)
 
@@ -55,10 +60,12 @@ class RoutineSerializer(serializers.ModelSerializer):
         return schedule.in_words(routine)
 
     def create(self, fields: dict[str, Any]) -> Routine:
-        return create_routine(**fields)
+        by = self.context["request"].user
+        return create_routine(**fields, askers=askers.of_person(by, fields["bot"]))
 
     def update(self, routine: Routine, fields: dict[str, Any]) -> Routine:
-        update_routine(routine, **fields)
+        by = self.context["request"].user
+        update_routine(routine, **fields, askers=askers.of_person(by, routine.bot))
         return routine
 
 
@@ -75,9 +82,10 @@ class RoutineFilter(django_filters.FilterSet):
 class RoutineView(View):
     model = Routine
     serializer_class = RoutineSerializer
+    keeps_to_bots = True
 
     def visible(self) -> Any:
-        return Routine.objects.owned_by(self.user)
+        return Routine.objects.filter(bot__in=self.bots)
 
 
 class Routines(RoutineView, generics.ListCreateAPIView):
@@ -103,16 +111,16 @@ class NewHookUrl(RoutineView):
     def post(self, request: Request, pk: UUID) -> Response:
         """Give the hook a new URL. The old one stops working at once."""
         replace_hook_url(routine := self.get_object())
-        return Response(RoutineSerializer(routine).data)
+        return Response(self.get_serializer(routine).data)
 
 
 class Runs(View, generics.ListAPIView):
     model = Run
     serializer_class = RunSerializer
+    keeps_to_bots = True
 
     def visible(self) -> Any:
-        routine = get_object_or_404(Routine.objects.owned_by(self.user), pk=self.kwargs["pk"])
-        return routine.runs.all()
+        return self.find(Routine.objects.filter(bot__in=self.bots)).runs.all()
 
 
 class WindowSerializer(serializers.Serializer):

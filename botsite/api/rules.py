@@ -5,30 +5,27 @@ import django_filters
 from django.contrib.auth.models import Group, User
 from django.db.models import Q
 from django.urls import path
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import generics, serializers
+from rest_framework.request import Request
 
 from botsite.api.base import View
+from botsite.api.fields import NameOrId
 from policy import rules
 from policy.catalog import Category
-from policy.models import Decision, Rule, RuleQuerySet
-from turns.models import Bot, Connector
+from policy.decide import Tier
+from policy.models import MAX_APPROVERS, Decision, Rule, RuleQuerySet
+from turns import access
+from turns.models import Bot, Connector, Role
 
 SUBJECTS = "tool", "connector", "category"
 
 
-@extend_schema_field(str)
-class NameOrId(serializers.SlugRelatedField):
-    """A user's or a group's id, or its name. Only staff may name one, or learn that it exists."""
+class Reached(NameOrId):
+    """Only staff may name a user or a group in a rule."""
 
-    def to_internal_value(self, data: Any) -> Any:
-        text = serializers.CharField(max_length=150).run_validation(data)
-        known: Any = self.get_queryset()
-        by_id = known.filter(pk=text).first() if text.isdecimal() else None
-        found = by_id or known.filter(**{str(self.slug_field): text}).first()
-        if not found or not self.context["request"].user.is_staff:
-            raise serializers.ValidationError(f"There is no such {self.field_name}.")
-        return found
+    def get_queryset(self) -> Any:
+        known: Any = super().get_queryset()
+        return known if self.context["request"].user.is_staff else known.none()
 
     def to_representation(self, value: Any) -> str:
         return str(value.pk)
@@ -43,28 +40,46 @@ class Reachable(serializers.PrimaryKeyRelatedField):
     def get_queryset(self) -> Any:
         user = self.context["request"].user
         everyones: Any = super().get_queryset()
-        return everyones if user.is_staff else everyones.filter(owner=user)
+        if user.is_staff:
+            return everyones
+        return access.bots_of(user) if everyones.model is Bot else everyones.filter(owner=user)
 
 
 class RuleSerializer(serializers.ModelSerializer):
     optional: dict[str, Any] = {"required": False, "allow_null": True}
 
     bot = Reachable(queryset=Bot.objects.all(), **optional)
-    user = NameOrId("username", queryset=User.objects.all(), **optional)
-    group = NameOrId("name", queryset=Group.objects.all(), **optional)
+    user = Reached("username", queryset=User.objects.all(), **optional)
+    group = Reached("name", queryset=Group.objects.all(), **optional)
     tool = serializers.CharField(max_length=128, allow_blank=True, **optional)
     connector = serializers.CharField(
         max_length=64, allow_blank=True, help_text="Its name or its id.", **optional
     )
     category = serializers.ChoiceField([*map(str, Category)], allow_blank=True, **optional)
     match = serializers.DictField(help_text="A glob for each argument.", **optional)
+    approvers = serializers.IntegerField(
+        min_value=1,
+        max_value=MAX_APPROVERS,
+        help_text="For ask: how many different people must allow the call.",
+        **optional,
+    )
+    warning = serializers.SerializerMethodField(help_text="Set if its bot has too few of them.")
 
     class Meta:
         model = Rule
         fields = (
             *("id", "tier", "bot", "user", "group", "effect", *SUBJECTS),
-            *("match", "reason", "created_at"),
+            *("match", "approvers", "warning", "reason", "created_at"),
         )
+
+    def get_warning(self, rule: Rule) -> str | None:
+        return (
+            access.shortfall(access.bots_under(rule, self.context["request"].user), rule.approvers)
+            or None
+        )
+
+    def validate_approvers(self, approvers: int | None) -> int:
+        return approvers or 1
 
     def validate_tier(self, tier: str) -> str:
         rules.require_author(self.context["request"].user, tier)
@@ -80,6 +95,10 @@ class RuleSerializer(serializers.ModelSerializer):
         return str(by_id.to_internal_value(given).name)
 
     def validate(self, fields: dict[str, Any]) -> dict[str, Any]:
+        user, bot = self.context["request"].user, fields.get("bot")
+        tier = fields.get("tier", getattr(self.instance, "tier", Tier.OWNER))
+        if bot and tier == Tier.OWNER and access.role_of(user, bot):
+            access.require_role(user, bot, Role.OWNER)
         return fields | {name: fields[name] or "" for name in SUBJECTS if name in fields}
 
     def create(self, fields: dict[str, Any]) -> Rule:
@@ -94,7 +113,7 @@ class RuleFilter(django_filters.FilterSet):
 
     def reaching(self, visible: RuleQuerySet, name: str, bot_id: UUID) -> RuleQuerySet:
         user = self.request.user
-        bots = Bot.objects.all() if user.is_staff else Bot.objects.owned_by(user)
+        bots = Bot.objects.all() if user.is_staff else access.bots_of(user, Role.OWNER)
         bot = bots.filter(pk=bot_id).first()
         return visible.reaching(bot.owner_id, Q(bot=bot)) if bot else visible.none()
 
@@ -112,9 +131,14 @@ class DecisionSerializer(serializers.ModelSerializer):
 class RuleView(View):
     model = Rule
     serializer_class = RuleSerializer
+    keeps_to_bots = True
 
     def visible(self) -> Any:
-        return Rule.objects.visible_to(self.user).select_related("user", "group")
+        return Rule.objects.visible_to(self.user, self.bots).select_related("user", "group", "bot")
+
+    def check_object_permissions(self, request: Request, rule: Rule) -> None:
+        if not (rule.tier == Tier.ADMIN and self.user.is_staff):
+            super().check_object_permissions(request, rule)
 
 
 class Rules(RuleView, generics.ListCreateAPIView):
@@ -129,6 +153,7 @@ class OneRule(RuleView, generics.RetrieveUpdateDestroyAPIView):
 class Decisions(View, generics.ListAPIView):
     model = Decision
     serializer_class = DecisionSerializer
+    reads = Role.READER
 
     def visible(self) -> Any:
         return self.bot.decisions.all()

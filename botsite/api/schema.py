@@ -9,8 +9,8 @@ DETAIL = {"type": "object", "properties": {"detail": {"type": "string"}}, "requi
 ERRORS = {
     "400": ("Bad input: messages by field, or a `detail`.", {"type": "object"}),
     "401": ("No valid token.", DETAIL),
-    "403": ("For staff only.", DETAIL),
-    "404": ("It does not exist, or is another user's.", DETAIL),
+    "403": ("Your role or your token's scope is too low, or it is for staff only.", DETAIL),
+    "404": ("It does not exist, or is not shared with you.", DETAIL),
     "409": ("The state of things does not allow it.", DETAIL),
     "413": ("The body is past its limit.", DETAIL),
     "415": ("The body is of a type that this route does not take.", DETAIL),

@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from botsite.api.base import View
-from botsite.api.fields import Owned, ShortDict
+from botsite.api.fields import OwnBot, ShortDict
 from botsite.api.framework import JSONParser, LenientNegotiation
 from botsite.console.skills import changes_in
 from botsite.downloads import download
@@ -105,7 +105,7 @@ class SkillProposalSerializer(serializers.ModelSerializer):
 
 
 class SkillRunSerializer(serializers.Serializer):
-    bot = Owned(queryset=Bot.objects.all(), write_only=True)
+    bot = OwnBot(queryset=Bot.objects.all(), write_only=True)
     turn = serializers.UUIDField(read_only=True)
 
 
@@ -130,7 +130,11 @@ class SkillView(View):
 
     def proposal(self) -> SkillProposal | None:
         """A proposal that waits is addressed as the skill that it would be."""
-        return SkillProposal.objects.owned_by(self.user).filter(pk=self.kwargs["pk"]).first()
+        if proposal := SkillProposal.objects.filter(
+            bot__in=self.bots, pk=self.kwargs["pk"]
+        ).first():
+            self.permit(proposal.bot)
+        return proposal
 
     def archive(self) -> folders.Folder:
         given = self.body(SkillArchiveSerializer)

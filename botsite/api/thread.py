@@ -17,10 +17,11 @@ from botsite.api.base import View
 from botsite.api.fields import ShortList
 from botsite.api.framework import JSONParser
 from botsite.downloads import download, open_stored
+from turns import access
 from turns.actions.attachments import discard
 from turns.actions.thread import MESSAGE_CHARS, answer_row, send_message
 from turns.base.links import public_url
-from turns.models import Attachment, Row
+from turns.models import Attachment, Role, Row
 from turns.models.secrets import SECRET_CHARS
 from turns.secrets.vault import MAX_PLACES
 
@@ -41,6 +42,10 @@ class FileSerializer(serializers.ModelSerializer):
 
 class RowSerializer(serializers.ModelSerializer):
     files = FileSerializer(many=True)
+    author = serializers.CharField(source="author.username", allow_null=True, read_only=True)
+    answered_by = serializers.CharField(
+        source="answered_by.username", allow_null=True, required=False
+    )
     name = serializers.CharField(source="secret_name", required=False)
     hosts = serializers.ListField(child=serializers.CharField(), required=False)
     options = serializers.ListField(child=serializers.CharField(), required=False)
@@ -48,16 +53,16 @@ class RowSerializer(serializers.ModelSerializer):
     class Meta:
         model = Row
         fields = (
-            *("id", "bot", "channel", "kind", "text", "turn", "created_at", "files"),
-            *("state", "options", "answer", "name", "hosts"),
+            *("id", "bot", "channel", "kind", "text", "turn", "created_at", "files", "author"),
+            *("state", "options", "answer", "answered_by", "name", "hosts"),
         )
 
     def to_representation(self, row: Row) -> dict[str, Any]:
         added: dict[str, set[str]] = {
-            Row.Kind.QUESTION: {"state", "options", "answer"},
-            Row.Kind.SECRET_REQUEST: {"state", "name", "hosts"},
+            Row.Kind.QUESTION: {"state", "options", "answer", "answered_by"},
+            Row.Kind.SECRET_REQUEST: {"state", "name", "hosts", "answered_by"},
         }
-        absent = {"state", "options", "answer", "name", "hosts"} - added.get(row.kind, set())
+        absent = set().union(*added.values()) - added.get(row.kind, set())
         return {k: v for k, v in super().to_representation(row).items() if k not in absent}
 
 
@@ -75,9 +80,10 @@ class Thread(View, generics.ListAPIView):
     model = Row
     serializer_class = RowSerializer
     filterset_class = RowFilter
+    reads = Role.READER
 
     def visible(self) -> Any:
-        return self.bot.rows.filter(channel=None).prefetch_related("files")
+        return self.bot.rows.filter(channel=None).for_clients()
 
 
 class MessageSerializer(serializers.Serializer):
@@ -107,6 +113,7 @@ def idempotency_key(request: Request) -> str:
 
 
 class Messages(View):
+    writes = Role.MEMBER
     parser_classes = [JSONParser, parsers.MultiPartParser]
 
     @extend_schema(
@@ -134,17 +141,22 @@ class AnswerSerializer(serializers.Serializer):
 
 
 class Answer(View):
+    writes, keeps_to_bots = Role.MEMBER, True
+
     @extend_schema(request=AnswerSerializer, responses=RowSerializer)
     def post(self, request: Request, pk: UUID) -> Response:
-        row = get_object_or_404(Row.objects.owned_by(self.user), pk=pk)
+        row = self.find(access.rows_of(self.user))
         answer_row(row, **self.body(AnswerSerializer), by=self.user)
         return Response(RowSerializer(row).data)
 
 
 class File(View):
+    reads, keeps_to_bots = Role.READER, True
+
     def attachment(self, pk: UUID) -> Attachment:
-        mine = Q(row__bot__owner=self.user) | Q(row__channel__owner=self.user)
-        return get_object_or_404(Attachment.objects.filter(mine), pk=pk)
+        row = get_object_or_404(access.rows_of(self.user), files=pk)
+        self.check_object_permissions(self.request, row)
+        return row.files.get(pk=pk)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: UUID) -> Response:

@@ -13,10 +13,11 @@ from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.downloads import download, open_stored
+from turns import access
 from turns.actions.bots import cancel_turn
 from turns.actions.failures import dismiss_failure, retry_turn
 from turns.context.artifacts import content_of
-from turns.models import Activity, Artifact, Call, Turn
+from turns.models import Activity, Artifact, Call, Role, Turn
 
 
 class BlankAsNull(serializers.CharField):
@@ -29,6 +30,8 @@ class BlankAsNull(serializers.CharField):
 
 class TurnSerializer(serializers.ModelSerializer):
     stop_reason = BlankAsNull()
+    started_by = serializers.CharField(source="started_by.username", allow_null=True)
+    stopped_by = serializers.CharField(source="stopped_by.username", allow_null=True)
     routine = serializers.SerializerMethodField(help_text="The routine whose run it belongs to.")
 
     class Meta:
@@ -36,7 +39,7 @@ class TurnSerializer(serializers.ModelSerializer):
         fields = (
             *("id", "bot", "cause", "parent", "kind", "channel", "state", "doing", "stop_reason"),
             *("detail", "report", "cost_usd", "created_at", "started_at", "ended_at", "in_inbox"),
-            "routine",
+            *("routine", "started_by", "stopped_by"),
         )
 
     def get_routine(self, turn: Turn) -> str | None:
@@ -65,9 +68,10 @@ class ActivitySerializer(serializers.ModelSerializer):
 class TurnView(View):
     model = Turn
     serializer_class = TurnSerializer
+    reads, writes, keeps_to_bots = Role.READER, Role.MEMBER, True
 
     def visible(self) -> Any:
-        return Turn.objects.owned_by(self.user)
+        return access.turns_of(self.user).with_people()
 
 
 class Turns(TurnView, generics.ListAPIView):
@@ -111,24 +115,27 @@ class DismissFailure(TurnView):
 class Calls(View, generics.ListAPIView):
     model = Call
     serializer_class = CallSerializer
+    reads, keeps_to_bots = Role.READER, True
 
     def visible(self) -> Any:
-        turn = get_object_or_404(Turn.objects.owned_by(self.user), pk=self.kwargs["pk"])
-        return turn.shown_calls()
+        return self.find(access.turns_of(self.user)).shown_calls()
 
 
 class Feed(View, generics.ListAPIView):
     model = Activity
     serializer_class = ActivitySerializer
+    reads = Role.READER
 
     def visible(self) -> Any:
-        return self.bot.activity.all()
+        return access.activity_of(self.user).filter(bot=self.bot)
 
 
 class OneArtifact(View):
+    reads, keeps_to_bots = Role.READER, True
+
     @extend_schema(responses={(200, "*/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, id: str) -> StreamingHttpResponse:
-        artifact = get_object_or_404(Artifact.objects.filter(bot__owner=self.user), pk=id)
+        artifact = get_object_or_404(Artifact.objects.filter(bot__in=self.bots), pk=id)
         file = open_stored(artifact.file) if artifact.file else ContentFile(content_of(artifact))
         return download(file, artifact.id, file.size, artifact.media_type)
 

@@ -1,7 +1,6 @@
 from typing import Any
 from uuid import UUID
 
-from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
@@ -11,8 +10,9 @@ from rest_framework.response import Response
 from botsite.api.base import View
 from botsite.api.turns import TurnView
 from guests.models import FileChange, Step
+from turns import access
 from turns.actions.undo import Doubted, changes_of, undo_turn
-from turns.models import Turn
+from turns.models import Role
 
 
 class FileChangeSerializer(serializers.ModelSerializer):
@@ -26,9 +26,10 @@ class Changes(View, generics.ListAPIView):
 
     model = FileChange
     serializer_class = FileChangeSerializer
+    reads, keeps_to_bots = Role.READER, True
 
     def visible(self) -> Any:
-        turn = get_object_or_404(Turn.objects.owned_by(self.user), pk=self.kwargs["pk"])
+        turn = self.find(access.turns_of(self.user))
         return FileChange.objects.filter(change_set=changes_of(turn)).defer("diff")
 
 
@@ -44,6 +45,8 @@ class UndoneSerializer(serializers.Serializer):
 
 class Undo(TurnView):
     """Put back the files that a turn changed. 202 means that the host is still at it."""
+
+    writes = Role.APPROVER
 
     @extend_schema(request=UndoSerializer, responses={200: UndoneSerializer, 202: UndoneSerializer})
     def post(self, request: Request, pk: UUID) -> Response:

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from botsite.api.base import View
 from botsite.api.framework import JSONRenderer
+from turns import access
 from turns.actions.spending import COUNTS, usage_csv
 from turns.llm.metering import NO_BOT
 from turns.models import Usage
@@ -46,10 +47,13 @@ class UsageList(View, generics.ListAPIView):
     model = Usage
     serializer_class = UsageSerializer
     filterset_class = UsageFilter
+    keeps_to_bots = True
     renderer_classes = JSONRenderer, CsvOffered
 
     def visible(self) -> Any:
-        return Usage.objects.visible_to(self.user).select_related("owner").order_by("day", "pk")
+        usage, only = Usage.objects.visible_to(self.user), access.limits_of(self.user).bots
+        usage = usage if only is None else usage.filter(bot_id__in=only)
+        return usage.select_related("owner").order_by("day", "pk")
 
     def list(self, request: Request, *arguments: Any, **options: Any) -> Any:
         if not isinstance(request.accepted_renderer, CsvOffered):

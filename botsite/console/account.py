@@ -13,7 +13,8 @@ from knox.models import AuthToken
 
 from botsite.console.links import invitation_link
 from botsite.console.pages import Visit, page, signed_in
-from botsite.users import WITHDRAWN, invite, invited_users, issue_token, withdraw_invitation
+from botsite.tokens import issue_token
+from botsite.users import WITHDRAWN, invite, invited_users, withdraw_invitation
 from turns.actions.accounts import notify_urls_of
 from turns.models.accounts import zone_names
 

@@ -22,10 +22,11 @@ from policy.matching import PATTERN_CHARS
 from policy.matching.wording import describe
 from policy.models import Rule
 from policy.rules import asks_replaced_by, rules_for_each, suggest_match
+from turns import access
 from turns.actions.approval_edits import EDITABLE
 from turns.actions.parked import ParkedCall
 from turns.base.errors import CallFailed
-from turns.models import Approval, Call
+from turns.models import Approval, Call, Role
 from turns.models.approvals import ApprovalQuerySet
 from turns.secrets import vault
 from turns.secrets.masking import mask
@@ -210,7 +211,7 @@ def cards_of(approvals: ApprovalQuerySet) -> list[Card]:
 @signed_in
 def comparison(request: Visit, approval_id: UUID) -> HttpResponse:
     """A `write` against the file that it would replace. The card does not wait for this."""
-    writes = Approval.objects.owned_by(request.user).filter(call__tool="write")
+    writes = access.approvals_of(request.user, Role.OWNER).filter(call__tool="write")
     approval = get_object_or_404(writes, pk=approval_id)
     bot, arguments = approval.bot, approval.arguments
     try:
@@ -227,7 +228,7 @@ def comparison(request: Visit, approval_id: UUID) -> HttpResponse:
 @signed_in
 def edit_trial(request: Visit, approval_id: UUID) -> HttpResponse:
     """Why an `edit` must fail on the file as it is now. The card does not wait for this."""
-    edits = Approval.objects.owned_by(request.user).filter(call__tool="edit")
+    edits = access.approvals_of(request.user, Role.OWNER).filter(call__tool="edit")
     approval = get_object_or_404(edits, pk=approval_id)
     edit = Edit(**{name: approval.arguments[name] for name in Edit.model_fields})
     try:

@@ -15,9 +15,10 @@ from botsite.console.diffs import Line
 from botsite.console.pages import Visit, page, signed_in
 from guests.errors import GuestError
 from guests.models import ChangeSet, FileChange, Step
+from turns import access
 from turns.actions.undo import Doubted, changes_of, objection_to, undo_in_force, undo_turn
 from turns.base.errors import Conflict
-from turns.models import Row, Turn
+from turns.models import Role, Row, Turn
 from turns.secrets import vault
 
 PAGE_FILES = 100
@@ -92,7 +93,7 @@ def summary_of(turn: Turn) -> dict[str, Any]:
 
 
 def _turn(request: Visit, turn_id: UUID) -> Turn:
-    turns = Turn.objects.owned_by(request.user).select_related("bot__guest")
+    turns = access.turns_of(request.user, Role.OWNER).select_related("bot__guest")
     return get_object_or_404(turns, pk=turn_id)
 
 

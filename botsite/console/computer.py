@@ -17,8 +17,9 @@ from botsite.console.pages import Visit, bot_of, id_in, page, signed_in
 from guests import files, lifecycle
 from guests.desktop.control import is_awake
 from guests.errors import GuestError
+from turns import access
 from turns.base.text import clip
-from turns.models import Call, Row, Turn
+from turns.models import Call, Role, Row, Turn
 
 PAGE_TURNS = 15
 PAGE_CALLS = 30
@@ -89,7 +90,7 @@ def _note_progress(turns: list[Any]) -> None:
 
 @signed_in
 def steps(request: Visit, turn_id: UUID) -> HttpResponse:
-    turn = get_object_or_404(Turn.objects.owned_by(request.user), pk=turn_id)
+    turn = get_object_or_404(access.turns_of(request.user, Role.OWNER), pk=turn_id)
     template = "calls" if "before" in request.GET else "steps"
     return render(request, f"console/parts/{template}.html", _steps(request, turn))
 
@@ -100,7 +101,9 @@ def _steps(request: Visit, turn: Turn) -> dict[str, Any]:
         "turn": turn,
         "steps": [Step(call) for call in reversed(calls.items)],
         "earlier": calls.last_id,
-        "children": Turn.objects.owned_by(request.user).filter(parent=turn).order_by("created_at"),
+        "children": access.turns_of(request.user, Role.OWNER)
+        .filter(parent=turn)
+        .order_by("created_at"),
     }
 
 

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, F, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -18,7 +18,7 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from turns.actions import attachments
 from turns.actions.inbox import inbox_of
 from turns.llm import providers
-from turns.models import Bot, Channel, Row, Turn
+from turns.models import Bot, Channel, ReadMark, Row, Turn
 
 
 class Visit(HttpRequest):
@@ -81,7 +81,9 @@ def _has_model(bot: Bot | None) -> bool:
 
 
 def _listed_bots(owner: User) -> list[Bot]:
+    marks = ReadMark.objects.filter(user=owner, bot=OuterRef("pk"))
     bots = Bot.objects.owned_by(owner).annotate(
+        read_at=Subquery(marks.values("read_at")),
         unread=_unread(bot=OuterRef("pk"), channel=None),
         working=Exists(Turn.objects.unfinished().filter(bot=OuterRef("pk"))),
         computer=F("guest__state"),

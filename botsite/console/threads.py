@@ -14,8 +14,9 @@ from django.utils import timezone
 from botsite.console.cards import cards_of
 from botsite.console.marks import marks_between
 from botsite.console.pages import Visit, bot_of, channel_of, id_in, page, signed_in
+from turns import access
 from turns.base.text import storable
-from turns.models import Approval, Bot, Channel, Row
+from turns.models import Approval, Bot, Channel, Role, Row
 from turns.models.approvals import ApprovalQuerySet
 from turns.models.thread import RowQuerySet
 from turns.models.turns import TurnQuerySet
@@ -99,7 +100,7 @@ def channel_thread(request: Visit, channel_id: UUID) -> HttpResponse:
 
 @signed_in
 def inbox(request: Visit) -> HttpResponse:
-    return page(request, "inbox", cards=cards_of(Approval.objects.owned_by(request.user)))
+    return page(request, "inbox", cards=cards_of(access.approvals_of(request.user, Role.OWNER)))
 
 
 def _window(
@@ -136,8 +137,14 @@ def _window(
 def _mark_read(request: Visit, thread: Bot | Channel, rows: list[Shown]) -> None:
     """Only if its end is shown, in a tab that is in sight."""
     in_sight = not request.GET and request.headers.get("X-Refresh") != "hidden"
-    if in_sight and rows and rows[-1].row.created_at != thread.read_at:
-        thread.change(read_at=rows[-1].row.created_at)
+    if not (in_sight and rows):
+        return
+    read_at = rows[-1].row.created_at
+    if isinstance(thread, Channel):
+        if thread.read_at != read_at:
+            thread.change(read_at=read_at)
+    elif not thread.read_marks.filter(user=request.user, read_at=read_at).exists():
+        thread.read_marks.update_or_create(user=request.user, defaults={"read_at": read_at})
 
 
 def _work(turns: TurnQuerySet) -> dict[str, Any]:

@@ -22,6 +22,7 @@ REST_FRAMEWORK = {
     "EXCEPTION_HANDLER": "botsite.full_disk.answer_api_error",
 }
 
+KNOX_TOKEN_MODEL = "knox.AuthToken"
 REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer", "TOKEN_TTL": None}
 
 SPECTACULAR_SETTINGS = {

@@ -44,6 +44,7 @@ class RuleForm(forms.ModelForm):
         model = Rule
         fields = (
             "effect",
+            "approvers",
             "tool",
             "match",
             "connector",
@@ -59,8 +60,13 @@ class RuleForm(forms.ModelForm):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        if "approvers" in self.fields:
+            self.fields["approvers"].required = False
         if self.instance._state.adding:
             self.instance.tier = Tier.ADMIN
+
+    def clean_approvers(self) -> int:
+        return self.cleaned_data["approvers"] or 1
 
 
 class ReachForm(forms.Form):

@@ -53,7 +53,7 @@ class RuleAdmin(admin.ModelAdmin):
         (
             "Effect",
             {
-                "fields": ["effect", "reason"],
+                "fields": ["effect", "approvers", "reason"],
                 "description": "An admin deny or ask is a ceiling: an owner can be stricter, never "
                 "looser. An admin allow replaces the default, and yields to the owner's rules.",
             },

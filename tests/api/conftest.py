@@ -23,10 +23,12 @@ def harness_transaction():
 class ForgetfulSite(WSGIHandler):
     """Rolls each request back, so that the next meets the same world."""
 
+    forgets = True
+
     def get_response(self, request):
         with harness_transaction():
             response = super().get_response(request)
-            transaction.set_rollback(True)
+            transaction.set_rollback(self.forgets)
         if response.get("Content-Type") == "text/event-stream":
             response.streaming_content = []  # It would never end.
         return response

@@ -21,6 +21,7 @@ NAMED = {
     "connectors/": "connector",
     "files/": "file",
     "hooks/": "hook",
+    "members/": "member",
     "memory/": "memory",
     "providers/": "provider",
     "routines/": "routine",
@@ -28,6 +29,7 @@ NAMED = {
     "rules/": "rule",
     "skills/": "skill",
     "ssh-hosts/": "ssh_host",
+    "tokens/": "spare_token",
     "turns/": "turn",
 }
 MACHINE = machine_fields()
@@ -41,6 +43,7 @@ def bodies(world):
             "decision": "always",
             "note": "Fine.",
             "match": {"command": "echo *"},
+            "revision": 0,
             "arguments": {"command": "echo edited"},
         },
         "/bots/": {
@@ -52,6 +55,10 @@ def bodies(world):
             "connectors": [str(world.connector.pk)],
         },
         "/bots/{bot_id}/computer/type/": {"text": "Hello."},
+        "/bots/{bot_id}/members/": {"user": "colleague", "role": "member"},
+        "/bots/{bot_id}/members/{id}/": {"role": "approver"},
+        "/bots/{bot_id}/transfer/": {"user": "colleague"},
+        "/me/tokens/": {"name": "New", "scopes": ["read"], "bots": [bot]},
         "/bots/{bot_id}/memory/": {"tier": "log", "text": "Seen."},
         "/bots/{bot_id}/messages/": {"text": "Hello."},
         "/bots/{bot_id}/secrets/": {"name": "KEY", "value": "v", "origins": ["https://a.invalid"]},

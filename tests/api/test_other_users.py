@@ -21,6 +21,7 @@ ID_FIELDS = [
 ]
 THINGS = {
     "bot": "bot",
+    "bots": "bot",
     "members": "bot",
     "skills": "skill",
     "connectors": "connector",

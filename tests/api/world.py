@@ -10,13 +10,15 @@ from django.core.files.base import ContentFile
 from django.utils import timezone
 from PIL import Image
 
-from botsite.users import ensure_user, issue_token
+from botsite.tokens import create_token, issue_token
+from botsite.users import ensure_user
 from guests.models import BlockedHost, SshHost
 from policy.models import Decision
 from policy.rules import create_rule
 from turns.actions import attachments
 from turns.actions.bots import create_bot
 from turns.actions.channels import create_channel, send_to_channel
+from turns.actions.members import share
 from turns.actions.memory import remember
 from turns.actions.thread import add_row, send_message
 from turns.context import artifacts
@@ -64,6 +66,8 @@ class World:
         )
         self.ssh_host = SshHost.objects.create(user=user, name=mark, **machine_fields())
         self.bot = bot = create_bot(user, name=mark, skills=[self.skill])
+        self.member = share(bot, "reader", ensure_user("colleague"), by=user)
+        self.spare_token = create_token(user, mark, ["read"], [bot])[0]
         self.proposal = propose(bot, skill_named(f"{mark}-too"), [], None)
         self.rule = create_rule(user, bot=bot, effect="ask", tool="notify", reason=mark)
         self.memory = remember(bot, "profile", mark)[0]

@@ -14,7 +14,8 @@ from django.utils import timezone
 
 from botsite.console.bot_settings import SECTIONS
 from botsite.console.urls import urlpatterns
-from botsite.users import ensure_user, issue_token
+from botsite.tokens import issue_token
+from botsite.users import ensure_user
 from guests.desktop.elements import Element
 from guests.models import BlockedHost
 from tests.console.history import give_history

@@ -10,7 +10,8 @@ from django.utils import timezone
 from botsite.console import security
 from botsite.console.links import invitation_link, sign_in_link
 from botsite.models import SignInAttempt
-from botsite.users import ensure_user, issue_token
+from botsite.tokens import issue_token
+from botsite.users import ensure_user
 
 PASSWORD = "correct-horse-battery"
 CHOSEN = {"new_password1": PASSWORD, "new_password2": PASSWORD}

@@ -12,7 +12,8 @@ from django.db import OperationalError, connection
 from django.db.utils import ConnectionHandler
 
 from botsite.operations import backup, doctor
-from botsite.users import ensure_user, issue_token
+from botsite.tokens import issue_token
+from botsite.users import ensure_user
 from policy.plumbing import full_disk
 from tests.operations.scraping import parse
 

@@ -63,7 +63,7 @@ def test_a_urls_host_is_logged(caplog):
 
 @pytest.mark.parametrize(
     "path",
-    [f"/api/v1/hooks/{uuid.uuid4()}/hunter2/", "/welcome/1/hunter2/", "/invitation/1/hunter2/"],
+    [f"/api/v1/hooks/{uuid.UUID(int=1)}/hunter2/", "/welcome/1/hunter2/", "/invitation/1/hunter2/"],
 )
 def test_a_failed_request_is_logged_by_its_route_and_not_its_path(path, db, caplog):
     def fail(*_):

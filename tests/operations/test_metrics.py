@@ -2,7 +2,8 @@ import pytest
 from django.db import OperationalError
 
 from botsite.operations import figures
-from botsite.users import ensure_user, issue_token
+from botsite.tokens import issue_token
+from botsite.users import ensure_user
 from guests.models import Guest, GuestHost, seconds_ago
 from tests.harness.inline import InlineBot
 from tests.harness.standin import Reply, call, say

@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.contrib.sessions.models import Session
@@ -10,7 +11,7 @@ from knox.models import AuthToken
 
 from botsite import listening
 from botsite.api import events
-from botsite.users import issue_token
+from botsite.tokens import issue_token
 
 
 def a_moment_ago():
@@ -35,17 +36,17 @@ ENDINGS = {
 def test_nothing_more_is_sent_after(ending, owner, client, monkeypatch):
     client.force_login(owner)
     issue_token(owner)
-    token = AuthToken.objects.get().pk if ending.startswith("token") else ""
-    listener = listening.Listener(owner.pk, token, "" if token else client.session.session_key)
-    assert listener.is_welcome()
+    token = AuthToken.objects.get() if ending.startswith("token") else None
+    request = SimpleNamespace(user=owner, auth=token, session=client.session)
+    feed = events.Feed(request, None, None)
+    assert feed.listener.person() == owner
 
-    async def an_event_comes_after_the_end(_owner, after, _seconds):
+    async def an_event_comes_after_the_end(*_):
         await listening.in_thread(ENDINGS[ending], owner)
-        return after + 1
 
     async def frames():
-        return [frame async for frame in events._stream(listener, None, 0)]
+        return [frame async for frame in events._stream(feed)]
 
-    monkeypatch.setattr(listening, "newest_event", an_event_comes_after_the_end)
+    monkeypatch.setattr(listening, "wait_past", an_event_comes_after_the_end)
     assert asyncio.run(asyncio.wait_for(frames(), 30)) == ["retry: 1000\nid: 0\n\n"]
-    assert not listener.is_welcome()  # Which is also what the live view watches.
+    assert feed.listener.person() is None  # Which is also what the live view watches.

@@ -18,13 +18,13 @@ EDITABLE = {"shell": "command", "write": "content", "edit": "new"}
 MAX_TOLD_CHARS = 6000
 
 
-def edit_call(approval: Approval, arguments: dict[str, Any]) -> str:
-    """Store the changed call, and return what to tell the model. Hold the owner's lock."""
+def edit_call(approval: Approval, arguments: dict[str, Any]) -> None:
+    """Store the changed call, which nobody has yet allowed. Hold the owner's lock."""
     call, name = approval.call, EDITABLE.get(approval.tool)
     before = call.arguments
     after = before | arguments
     if after == before:
-        return ""
+        return
     if name is None:
         raise _refusal(f"Only calls of {', '.join(EDITABLE)} can be edited.")
     if after != before | {name: after[name]}:
@@ -36,11 +36,23 @@ def edit_call(approval: Approval, arguments: dict[str, Any]) -> str:
     if json.loads(to_json(after)) != after:
         raise _refusal("It holds half of a surrogate pair, which is not text.")
     _refuse_secret_values(approval.bot, before[name], after[name])
-    approval.change(proposed_input=call.input)
+    approval.change(
+        approvers=ParkedCall(approval).approvers,
+        revision=approval.revision + 1,
+        proposed_input=approval.proposed_input or call.input,
+    )
+    approval.settled_by.clear()
     call.change(input=to_json(after))
     if obstacle := ParkedCall(approval).obstacle:
         raise _refusal(f"As edited, it cannot run. {obstacle}")
-    return vault.masked(approval.bot, _news(name, before[name], after[name]))
+
+
+def news_of_edit(approval: Approval) -> str:
+    """What to tell the model, if the call is no longer the one that it made."""
+    proposed, name = approval.proposed_arguments, EDITABLE.get(approval.tool, "")
+    if proposed is None or proposed[name] == approval.arguments[name]:
+        return ""
+    return vault.masked(approval.bot, _news(name, proposed[name], approval.arguments[name]))
 
 
 def _refuse_secret_values(bot: Bot, old: str, new: str) -> None:
@@ -55,7 +67,7 @@ def _news(name: str, old: str, new: str) -> str:
     else:
         lines = list(difflib.unified_diff(old.split("\n"), new.split("\n"), n=1, lineterm=""))
         told, text = "Their version was used. It differs from yours so:", "\n".join(lines[2:])
-    return f"The owner edited your call's `{name}`. {told}\n{quoted(clip(text, MAX_TOLD_CHARS))}"
+    return f"An approver edited your call's `{name}`. {told}\n{quoted(clip(text, MAX_TOLD_CHARS))}"
 
 
 def _refusal(problem: str) -> ValidationError:

@@ -8,13 +8,14 @@ from django.core.exceptions import ValidationError
 
 from guests import lifecycle
 from guests.models import Provider
+from turns import access
 from turns.actions.hosts import resuming_jobs
 from turns.base.errors import Conflict
 from turns.connectors.changes import enable_connectors
 from turns.engine import computer
 from turns.engine.ending import end_all_turns, end_turn
 from turns.events.lock import owner_lock
-from turns.models import Bot, Connector, Context, Skill, StopReason, Turn
+from turns.models import Bot, Connector, Context, Role, Skill, StopReason, Turn
 from turns.skills.changes import enable_skills
 
 GUEST_FIELDS = "provider", "ssh_host", "egress", "hibernate_when_idle"
@@ -87,6 +88,7 @@ def recreate_computer(bot: Bot) -> None:
 
 
 def cancel_turn(turn: Turn, *, by: User) -> None:
+    access.require(by, turn.bot, Role.MEMBER)
     if not end_turn(turn, StopReason.CANCELLED, by=by):
         raise Conflict("This turn has already ended.")
     turn.refresh_from_db()

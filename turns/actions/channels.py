@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 
 from turns.actions.colleagues import wake_colleague
-from turns.actions.thread import hear_owner, sent_before, validate_text
+from turns.actions.thread import hear, sent_before, validate_text
 from turns.base import prompts
 from turns.base.text import clip, quoted
 from turns.engine.ending import end_turn
@@ -48,6 +48,12 @@ def delete_channel(channel: Channel) -> None:
         channel.delete()
 
 
+def leave_channels(bot: Bot) -> None:
+    for channel in bot.channels.all():
+        channel.members.remove(bot)
+        _end_turns_of_outsiders(channel)
+
+
 def _end_turns_of_outsiders(channel: Channel) -> None:
     """A bot that has left would go on writing there. So would one that its children woke."""
     outsiders = Turn.objects.filter(bot__owner_id=channel.owner_id).exclude(bot__channels=channel)
@@ -71,7 +77,7 @@ def send_to_channel(channel: Channel, text: str, idempotency_key: str = "", *, b
         turns: list[Turn] = []
         for member in _addressed(row, written):
             told = f"{text}\n{_setting(member, row)}"
-            turns.append(hear_owner(member.bot, told, row, channel.pk))
+            turns.append(hear(member.bot, told, row, by, channel.pk))
             _mark_shown(member, row)
         if turns:  # A row can name only one of the turns that read it.
             row.change(turn=turns[0], first_turn_ids=[str(turn.pk) for turn in turns])

@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, QuerySet
+from django.db.models import F
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 
@@ -12,7 +12,7 @@ from policy.rules import copy_limits
 from turns.actions.bots import create_bot
 from turns.base.errors import Conflict
 from turns.base.hosts import hosts_in
-from turns.engine import queueing
+from turns.engine import askers, queueing
 from turns.events.log import note_activity
 from turns.models import Bot, Cause, Chain, Turn, Usage
 
@@ -24,21 +24,29 @@ CHAIN_ENDED = (
 )
 
 
-def bot_named(owner_id: int, name: str) -> Bot:
-    bots = {bot.name.casefold(): bot for bot in _bots_of(owner_id)}
+def bot_named(turn: Turn, name: str) -> Bot:
+    """Find one of the owner's bots that this turn's work may reach."""
+    owners = list(Bot.objects.filter(owner_id=turn.bot.owner_id).order_by("created_at"))
+    reachable = askers.open_bots(turn, owners)
+    bots = {bot.name.casefold(): bot for bot in reachable}
     name = name.strip().casefold()
     if found := bots.get(name) or bots.get(name.removeprefix("@")):
         return found
     names = ", ".join([bot.name for bot in bots.values()][:NAMES_SHOWN])
+    if reachable != owners:
+        raise Conflict(
+            "No bot of that name is open to everyone who asked for this work. "
+            f"Those that are: {names or 'none'}."
+        )
     raise Conflict(f"Your owner has no bot of that name. They have: {names}.")
-
-
-def _bots_of(owner_id: int) -> QuerySet[Bot]:
-    return Bot.objects.filter(owner_id=owner_id).order_by("created_at")
 
 
 def wake_colleague(sender: Turn, bot: Bot, text: str, channel_id: UUID | None = None) -> bool:
     """Start a turn of `bot`, unless the chain is at its limit. Hold the owner's lock."""
+    if not askers.open_bots(sender, [bot]):
+        detail = f"A message to {bot.name} was not delivered: it is closed to whoever asked for it."
+        note_activity(sender.bot, "agent_closed", detail, sender)
+        return False
     Chain.objects.get_or_create(origin=sender.origin)
     chain = Chain.objects.filter(origin=sender.origin, messages__lt=MAX_MESSAGES)
     if not chain.update(messages=F("messages") + 1):
@@ -47,7 +55,13 @@ def wake_colleague(sender: Turn, bot: Bot, text: str, channel_id: UUID | None = 
         return False
     cued = f"[agent] {text}"
     queueing.start_turn(
-        bot, Cause.AGENT, cued, channel_id=channel_id, origin=sender.origin, by=sender.started_by
+        bot,
+        Cause.AGENT,
+        cued,
+        channel_id=channel_id,
+        origin=sender.origin,
+        by=sender.started_by,
+        asked_by=askers.of(sender),
     )
     return True
 

@@ -2,12 +2,13 @@
 
 from django.contrib.auth.models import User
 
+from turns import access
 from turns.base import prompts
 from turns.base.errors import Conflict
-from turns.base.text import quoted
-from turns.engine import queueing, transitions
+from turns.context import people
+from turns.engine import askers, queueing, transitions
 from turns.events.lock import owner_lock
-from turns.models import Cause, Entry, Row, Turn
+from turns.models import Cause, Entry, Role, Row, Turn
 
 
 def retry_turn(turn: Turn, *, by: User) -> Turn:
@@ -27,6 +28,7 @@ def retry_turn(turn: Turn, *, by: User) -> Turn:
             lane=turn.lane,
             context=turn.context,
             by=by,
+            asked_by=askers.merged(turn.askers, askers.of_person(by, turn.bot)),
         )
 
 
@@ -37,6 +39,7 @@ def dismiss_failure(turn: Turn, *, by: User) -> None:
 
 
 def _take_from_inbox(turn: Turn, by: User) -> None:
+    access.require(by, turn.bot, Role.MEMBER)
     turn.refresh_from_db()
     if not turn.in_inbox:
         raise Conflict("This turn has not failed, or was already retried or dismissed.")
@@ -52,5 +55,5 @@ def _cue_for(turn: Turn) -> str:
         "retry",
         cue="" if turn.cause == Cause.MESSAGE else f"[{turn.cause}] ",
         began=f"{turn.created_at.astimezone(turn.bot.owner.account.zone):%Y-%m-%d %H:%M}",
-        request="\n".join(quoted(row.text) for row in asked),
+        request="\n".join(people.signed(row.author, turn.bot, row.text) for row in asked),
     )

@@ -9,9 +9,11 @@ from django.db.models import Q
 
 from guests import egress
 from guests.models import BlockedHost
-from turns.engine import queueing
+from turns import access
+from turns.context import people
+from turns.engine import askers, queueing
 from turns.events.lock import owner_lock
-from turns.models import Bot, Call, Cause, Turn
+from turns.models import Bot, Call, Cause, Role, Turn
 
 RECENT_TURNS = 200
 
@@ -19,6 +21,7 @@ RECENT_TURNS = 200
 def allow_blocked_host(blocked: BlockedHost, *, by: User) -> None:
     bot = blocked.guest.bot
     with owner_lock(bot.owner_id), resuming_jobs(bot, by):
+        access.require(by, bot, Role.APPROVER)
         egress.allow_host(blocked.guest, blocked.host)
 
 
@@ -35,11 +38,12 @@ def resuming_jobs(bot: Bot, by: User) -> Iterator[None]:
                 hosts_by_turn[turn].append(blocked.host)
     for turn, hosts in hosts_by_turn.items():
         text = (
-            f"[approval] The owner allowed {', '.join(hosts)}, which you had been refused. "
-            "Go on with the job that needed it, if that is unfinished."
+            f"[approval] {people.named(by, bot)} allowed {', '.join(hosts)}, which you had been "
+            "refused. Go on with the job that needed it, if that is unfinished."
         )
         about = None if turn and queueing.has_left_channel(turn) else turn
-        queueing.deliver(bot, Cause.APPROVAL, text, about=about, by=by)
+        asked_by = askers.of(turn) if turn else askers.of_person(by, bot)
+        queueing.deliver(bot, Cause.APPROVAL, text, about=about, by=by, asked_by=asked_by)
 
 
 def _refused_turns(bot: Bot, blocked: BlockedHost) -> list[Turn | None]:

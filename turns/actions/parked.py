@@ -8,6 +8,7 @@ from guests.models import Provider
 from policy.decide import Action, Proposal, Verdict, decide
 from policy.models import Rule
 from policy.rules import rules_for
+from turns import access
 from turns.base.errors import CallFailed
 from turns.calls import registry
 from turns.engine import computer
@@ -41,6 +42,19 @@ class ParkedCall:
         return decide(self.rules, self.proposal)
 
     @cached_property
+    def approvers(self) -> int:
+        """How many people must allow it. No edit gets a call out from under a rule."""
+        wanted = self.approval.approvers
+        with suppress(CallFailed):
+            now = self.verdict.approvers
+            wanted = max(wanted, now) if self.approval.revision else now
+        return wanted
+
+    @cached_property
+    def shortfall(self) -> str:
+        return access.shortfall([self.approval.bot], self.approvers)
+
+    @cached_property
     def obstacle(self) -> str:
         """Why it would fail even if it were allowed, or nothing."""
         try:
@@ -60,7 +74,12 @@ class ParkedCall:
         if approval.bot.guest.provider != Provider.SANDBOX or approval.turn.job_allowed:
             return False
         with suppress(CallFailed):
-            return not (self.verdict.ceiling or self.proposal.leaves_the_guest or self.obstacle)
+            return not (
+                self.verdict.asks_each_time
+                or self.approvers > 1
+                or self.proposal.leaves_the_guest
+                or self.obstacle
+            )
         return False
 
     def _check_secrets(self) -> None:

@@ -1,4 +1,4 @@
-"""Writing to a thread: the owner's messages and answers, and the bot's rows."""
+"""Writing to a thread: people's messages and answers, and the bot's rows."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,17 +10,19 @@ from django.core.files import File
 from django.db.models import QuerySet
 
 from guests.errors import TooLarge
+from turns import access
 from turns.actions import attachments
 from turns.base.errors import Conflict
 from turns.base.text import quoted, storable
 from turns.calls import results
 from turns.calls.tool import Result
-from turns.engine import queueing, requests, transitions
+from turns.context import people
+from turns.engine import askers, queueing, requests, transitions
 from turns.engine.ending import end_turn
 from turns.events import outbox
 from turns.events.lock import owner_lock
 from turns.events.log import announce
-from turns.models import Attachment, Bot, Call, Cause, Row, StopReason, Turn
+from turns.models import Attachment, Bot, Call, Cause, Role, Row, StopReason, Turn
 from turns.secrets import vault
 
 MESSAGE_CHARS = 32_000
@@ -38,22 +40,24 @@ def validate_text(text: str, *, required: bool = True) -> None:
 def send_message(
     bot: Bot, text: str = "", files: Sequence[File] = (), idempotency_key: str = "", *, by: User
 ) -> Row:
-    """Accept the owner's message. Once this returns, no crash can lose it."""
+    """Accept a person's message. Once this returns, no crash can lose it."""
+    access.require_role(by, bot, Role.MEMBER)
     validate_text(text, required=not files)
     _validate_files(bot, files)
     text = vault.masked(bot, text)
     stored = [attachments.store(file, file.name or "") for file in files]
     with owner_lock(bot.owner_id):
-        if first := sent_before(bot.rows.all(), idempotency_key):
+        if first := sent_before(bot.rows.filter(author=by), idempotency_key):
             return first
         if bot.rows.blocking().exists():
-            raise Conflict("The bot is waiting for your answer. Answer or dismiss that first.")
+            raise Conflict("The bot is waiting for an answer. Answer or dismiss that first.")
         row = Row.objects.create(
             bot=bot, kind=Row.Kind.USER, text=text, author=by, idempotency_key=idempotency_key
         )
         attachments.attach(row, stored)
-        notes = [f"[server] The owner attached {one.path} ({one.size:,} bytes)." for one in stored]
-        turn = hear_owner(bot, "\n".join([text, *notes]).strip(), row)
+        who = people.named(by, bot)
+        notes = [f"[server] {who} attached {one.path} ({one.size:,} bytes)." for one in stored]
+        turn = hear(bot, "\n".join([people.message_from(by, bot, text), *notes]).strip(), row, by)
         row.change(turn=turn, first_turn_ids=[str(turn.pk)])
         announce(bot.owner_id, row)
     return row
@@ -72,17 +76,19 @@ def _validate_files(bot: Bot, files: Sequence[File]) -> None:
         raise TooLarge("A file has at most 100 MB.")
 
 
-def hear_owner(bot: Bot, text: str, row: Row, channel_id: UUID | None = None) -> Turn:
-    """Put the owner's words before the bot. The caller holds the owner's lock."""
-    # A request that was let in just before its user was deactivated gets the lock just after.
-    if not User.objects.filter(pk=bot.owner_id, is_active=True).exists():
-        raise Conflict("This account has been deactivated.")
-    turn = queueing.deliver(bot, Cause.MESSAGE, text, channel_id=channel_id, row=row, by=row.author)
+def hear(bot: Bot, text: str, row: Row, by: User, channel_id: UUID | None = None) -> Turn:
+    """Put a person's words before the bot. The caller holds the owner's lock."""
+    # A request that was let in just before its user lost the bot gets the lock just after.
+    access.require(by, bot, Role.MEMBER)
+    asked_by = askers.of_person(by, bot)
+    turn = queueing.deliver(
+        bot, Cause.MESSAGE, text, channel_id=channel_id, row=row, by=by, asked_by=asked_by
+    )
     # An earlier message may be queued behind a turn that has begun since.
     if ahead := queueing.bring_forward(turn):
         end_turn(turn, StopReason.FINISHED)
         turn = ahead
-    requests.interrupt(turn)
+    requests.interrupt(turn, by)
     return turn
 
 
@@ -127,28 +133,31 @@ def answer_row(
         raise Conflict("This row is not waiting for an answer.")
     bot, call = row.bot, row.call
     with owner_lock(bot.owner_id):
+        gives_secret = row.kind == Row.Kind.SECRET_REQUEST and not dismiss
+        access.require(by, bot, Role.OWNER if gives_secret else Role.MEMBER)
         row.refresh_from_db(fields=["state"])
         if row.state != Row.State.OPEN:
             raise Conflict(f"This has already been {row.state}.")
-        answer = ""
+        answer, who = "", people.named(by, bot)
         if dismiss:
-            told = "The owner dismissed this without an answer. Go on without it if you can."
-        elif row.kind == Row.Kind.SECRET_REQUEST:
+            told = f"{who} dismissed this without an answer. Go on without it if you can."
+        elif gives_secret:
             hosts = row.hosts if hosts is None else hosts
             secret = vault.store_secret(bot, row.secret_name, value or "", hosts=hosts)
             told = f"The owner put this in your vault: {vault.describe(secret)}."
         else:
             validate_text(text or "")
             answer = vault.masked(bot, text or "")
-            told = f"The owner answered: {text}"
+            told = f"{who} answered:{people.words_of(by, bot, text or '')}"
         transitions.conclude_call(call, results.prepare(bot, Result(told)))
         state = Row.State.DISMISSED if dismiss else Row.State.ANSWERED
         requests.close_row(row, state, answer, by=by)
         turn = Turn.objects.get(pk=call.turn_id)
+        askers.add(turn, askers.of_person(by, bot) if answer else [])
         transitions.resume_with_answer(turn)
         if turn.lane and answer:
-            heard = f"[server] {_run_of(turn)} got this answer from the owner:\n{quoted(answer)}"
-            queueing.echo(row, heard)
+            heard = f"[server] {_run_of(turn)} asked, and got this answer. {who} answered:"
+            queueing.echo(row, f"{heard}\n{quoted(answer)}")
 
 
 def _run_of(turn: Turn) -> str:

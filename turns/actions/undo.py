@@ -8,13 +8,14 @@ from django.utils import timezone
 
 from guests import change_sets
 from guests.models import ChangeSet, FileChange, Provider, Step
+from turns import access
 from turns.base.errors import Conflict
 from turns.base.text import clip
 from turns.engine import queueing, snapshots
 from turns.events.lock import owner_lock
 from turns.events.log import announce, note_activity
 from turns.models import Arrival, Bot, Call, Cause, StopReason, Turn
-from turns.models.roles import COMMAND_KIND
+from turns.models.kinds import COMMAND_KIND
 
 MAX_PATHS_TOLD = 20
 MAX_PATH_CHARS_TOLD = 200
@@ -47,6 +48,7 @@ def changes_of(turn: Turn) -> ChangeSet | None:
 
 def undo_turn(turn: Turn, *, force: bool = False, by: User) -> ChangeSet | None:
     """Return the undo's own change set, whose id is also a turn's. None if nothing had changed."""
+    access.require_to_take_over(by, turn.bot)
     if not (change_set := changes_of(turn)):
         return None
     undo = change_sets.undo(change_set, force=force, objection=objection_to(turn, change_set))
@@ -139,7 +141,7 @@ def _remark(undone: Turn, files: list[FileChange]) -> str:
     listed = ", ".join(f"{one.change} {name}" for one, name in zip(files, names, strict=True))
     more = ", and perhaps more" if len(files) == MAX_PATHS_TOLD else ""
     return (
-        f"[server] The owner used undo on {_named(undone)}, which put the files that it changed "
+        f"[server] A person used undo on {_named(undone)}, which put the files that it changed "
         f"back as they were before it. The undo {listed}{more}. What was sent or pushed is not "
         "undone. Do not redo the work unless you are asked to."
     )

@@ -18,8 +18,8 @@ def tool_source(source: Source) -> Source:
 
 
 def offered(turn: Turn) -> list[Tool]:
-    if turn.role.tools:
-        return [BUILT_IN[name] for name in turn.role.tools]
+    if turn.traits.tools:
+        return [BUILT_IN[name] for name in turn.traits.tools]
     guest = turn.bot.guest
     has = {
         Needs.NOTHING: True,

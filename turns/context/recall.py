@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from turns.base.terms import Term, fold, parse_query, terms_of
+from turns.context import people
 from turns.models import Bot, DroppedText, Memory, Row, Turn
 from turns.models.search import MAX_MATCHES, newest_matches
 from turns.secrets import vault
@@ -146,7 +147,9 @@ class _Past:
         channel_id = None
         if isinstance(record, Row):
             label, text, channel_id = self._author_of(record), record.text, record.channel_id
-            text += f"\nThe owner answered: {record.answer}" if record.answer else ""
+            if record.answer:
+                words = people.words_of(record.answered_by, self.bot, record.answer)
+                text += f"\n{people.named(record.answered_by, self.bot)} answered:{words}"
             label += f", in the channel {self.channels[channel_id].name}" if channel_id else ""
         elif isinstance(record, Memory):
             label, text = f"your memory ({record.tier})", record.text
@@ -161,7 +164,8 @@ class _Past:
 
     def _author_of(self, row: Row) -> str:
         if row.kind == Row.Kind.USER:
-            return "your owner"
+            is_owners = row.author_id == self.bot.owner_id
+            return "your owner" if is_owners else f"{row.author or 'a former user'}, not your owner"
         if row.kind == Row.Kind.NOTICE or not row.bot:
             return "the server"
         return "you" if row.bot_id == self.bot.pk else f"the bot {row.bot.name}"

@@ -12,7 +12,7 @@ from turns.models import Artifact, Context, Entry, Turn
 
 def preamble(turn: Turn, tools: Sequence[dict[str, Any]]) -> str:
     """Return all that comes before the messages. It holds nothing that changes by itself."""
-    system = prompts.render(turn.role.prompt, bot=turn.bot, guest=turn.bot.guest, kind=turn.kind)
+    system = prompts.render(turn.traits.prompt, bot=turn.bot, guest=turn.bot.guest, kind=turn.kind)
     return preamble_of(system, tools)
 
 

@@ -9,7 +9,7 @@ from django.conf import settings
 from policy.plumbing.waiting import Check
 from turns.base import prompts
 from turns.base.text import clip
-from turns.context import artifacts, compaction, dropped, transcript
+from turns.context import artifacts, compaction, dropped, people, transcript
 from turns.context.limits import MAX_RESULT_CHARS, Limits
 from turns.context.transcript import Kind, chars_of
 from turns.llm.ask import ask, helper_for
@@ -119,11 +119,14 @@ def _standing(turn: Turn) -> Iterator[str]:
         return
     questions = turn.bot.rows.filter(kind=Row.Kind.QUESTION).order_by("created_at")
     if question := questions.last():
-        answer = question.answer or "(no answer)"
-        yield f"Your last question to the owner: {question.text}\nTheir answer: {answer}"
+        answer = "It got no answer."
+        if question.answer:
+            words = people.words_of(question.answered_by, turn.bot, question.answer)
+            answer = f"{people.named(question.answered_by, turn.bot)} answered:{words}"
+        yield f"Your last question: {question.text}\n{answer}"
     children = turn.bot.turns.unfinished().exclude(parent=None)
     awaited = [f"the report of task {child.pk} ({child.kind})" for child in children]
     approvals = Approval.objects.pending().filter(bot=turn.bot).select_related("call")
-    awaited += [f"the owner's approval of a task's {approval.tool} call" for approval in approvals]
+    awaited += [f"the approval of a task's {approval.tool} call" for approval in approvals]
     if awaited:
         yield "\n- ".join(["Still awaited:", *awaited])

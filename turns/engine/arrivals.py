@@ -12,7 +12,7 @@ from guests.errors import WakeFailed
 from guests.models import State
 from turns.context import briefings, forgetting, transcript
 from turns.context.transcript import Kind
-from turns.engine import computer, prompt, queueing, signals, transitions
+from turns.engine import askers, computer, prompt, queueing, signals, transitions
 from turns.engine.lease import Fenced, Lease
 from turns.events.log import announce
 from turns.llm import providers
@@ -121,6 +121,8 @@ def _time_for(bot: Bot) -> str:
 
 def _mark_read(arrivals: Sequence[Arrival], turn: Turn) -> None:
     Arrival.objects.filter(pk__in=[arrival.pk for arrival in arrivals]).delete()
+    for arrival in arrivals:
+        askers.add(turn, arrival.askers)
     held_over = [arrival.row_id for arrival in arrivals if arrival.row_id and not arrival.turn_id]
     for row in Row.objects.filter(pk__in=held_over, kind=Row.Kind.USER):
         row.change(turn=turn)

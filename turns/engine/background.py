@@ -16,7 +16,7 @@ from turns.calls.tool import Result
 from turns.engine import queueing, transitions
 from turns.engine.lease import Interrupt, Lease
 from turns.events.log import note_activity
-from turns.models import Call, Turn, roles
+from turns.models import Call, Turn, kinds
 
 # A command that ends within this is simply waited for.
 GRACE = timedelta(seconds=2)
@@ -79,14 +79,14 @@ def _copy_of(call: Call) -> Call:
 
 
 def _create_task(call: Call, seconds: float) -> Turn:
-    task = queueing.create_child(call.turn, roles.COMMAND_KIND, seconds)
+    task = queueing.create_child(call.turn, kinds.COMMAND_KIND, seconds)
     note_activity(task.bot, "task_started", f"{task.kind}: {_gist(call)}", task)
     return task
 
 
 def _moved_to(task_id: UUID) -> Outcome:
     return Outcome(
-        f"The owner wrote, so this goes on in the background, as task {task_id}. "
+        f"A message came, so this goes on in the background, as task {task_id}. "
         "Its result will reach you when it ends."
     )
 

@@ -13,24 +13,24 @@ from turns.base.text import clip
 from turns.calls import results
 from turns.calls.tool import Result
 from turns.engine import queueing, tasks, transitions
-from turns.models import Approval, Call, Turn, roles
+from turns.models import Approval, Call, Turn, kinds
 
 MAX_ROUNDS = 20
 LAST_STEPS_SHOWN = 3
 
 
 def is_one(turn: Turn) -> bool:
-    return turn.role is roles.CODE_AGENT
+    return turn.traits is kinds.CODE_AGENT
 
 
 def start(call: Call, goal: str) -> None:
-    queueing.start_child(call, roles.CODE_KIND, f"Your goal: {goal}", call.turn.seconds_left)
+    queueing.start_child(call, kinds.CODE_KIND, f"Your goal: {goal}", call.turn.seconds_left)
 
 
 def verdict_for(agent: Turn, proposal: Proposal, asks: Verdict) -> Verdict:
     """Decide a command that the rules would park. A code agent cannot ask, so it runs or fails."""
     covered = job_covers(proposal, asks) if agent.job_allowed else asks.tier == Tier.DEFAULT
-    if not asks.ceiling and (covered or _was_approved(agent)):
+    if not asks.asks_each_time and (covered or _was_approved(agent)):
         return Verdict(Action.RUN, Tier.OWNER, "Allowing code_agent covers its commands.")
     why = "A job does not cover the use of a secret." if asks.tier == Tier.DEFAULT else asks.reason
     reason = f"{why} A code agent cannot ask, so the bot must run this itself."

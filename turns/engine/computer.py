@@ -98,6 +98,7 @@ def approval_for(live: LiveCall, tool: Tool, arguments: Any, verdict: Verdict) -
         call=live.record,
         reason=(live.record.arguments.get("reason") or "") if tool.takes_reason else "",
         ceiling=verdict.reason if verdict.ceiling else "",
+        approvers=verdict.approvers,
         facts=live.facts,
         elements=[element.model_dump() for element in seen.elements],
         pins=seen.pins,
@@ -154,7 +155,7 @@ def _mark_delivered(turn: Turn, attachment: Attachment, path: str) -> None:
     named, placed = (Value(f"attached {one} (") for one in (attachment.path, path))
     unread = Arrival.objects.filter(row=attachment.row_id)
     if not unread.update(text=Replace("text", named, placed, output_field=TextField())):
-        moved = f"[server] {attachment.path} was taken, so the owner's file is at {path}."
+        moved = f"[server] {attachment.path} was taken, so the attached file is at {path}."
         Arrival.objects.create(bot=turn.bot, turn=turn, text=moved)
 
 

@@ -97,7 +97,7 @@ def _close_calls(turn: Turn) -> None:
             text = f"{why} while this call was running. {OUTCOME_UNKNOWN}"
             call.change(abandoned=call.tool == "shell")
         elif call.state == Call.State.WAITING:
-            text = f"{why} before the owner answered."
+            text = f"{why} before anyone answered."
         else:
             text = f"{why}, so this call was not run."
         transitions.conclude_call(call, Outcome(text, failed=True))
@@ -125,7 +125,7 @@ def _end_child(child: Turn, report: Result | None) -> None:
     else:
         code_agent.finish(child, report)
     for unread in child.arrivals.filter(cause=Cause.APPROVAL) if report else []:
-        queueing.deliver(child.bot, unread.cause, unread.text, about=child)
+        queueing.deliver(child.bot, unread.cause, unread.text, about=child, asked_by=unread.askers)
     child.arrivals.all().delete()
     if child.context:
         child.context.delete()
@@ -147,7 +147,13 @@ def _pass_on_arrivals(turn: Turn) -> None:
         row = arrival.row
         by = row.author if row else None
         successor = queueing.deliver(
-            turn.bot, arrival.cause, arrival.text, about=turn, row=row, by=by
+            turn.bot,
+            arrival.cause,
+            arrival.text,
+            about=turn,
+            row=row,
+            by=by,
+            asked_by=arrival.askers,
         )
         if row:
             row.change(turn=successor)
@@ -170,7 +176,7 @@ def _hold_over(arrival: Arrival, turn: Turn) -> None:
     is_message = arrival.cause == Cause.MESSAGE
     if is_message or (arrival.cause in queueing.REPORTS and not turn.lane):
         if is_message and turn.stop_reason == StopReason.CANCELLED:
-            arrival.text += "\n[server] The owner cancelled the turn that this message started."
+            arrival.text += "\n[server] The turn that this message started was cancelled."
         arrival.turn = None
         arrival.save()
     elif not turn.in_inbox:  # A failed turn keeps it, for a retry.

@@ -1,6 +1,7 @@
 """Judge a call against the rules, and against what people have allowed in its turn."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from guests.models import Provider
@@ -9,6 +10,9 @@ from turns.calls.tool import Tool
 from turns.engine import code_agent, warm
 from turns.engine.transitions import Judgement
 from turns.models import Approval, Bot, Call, Turn
+
+# In the trail, for someone whose account has been deleted.
+GONE = "A former user"
 
 
 def proposal_for(bot: Bot, tool: Tool, call: Call, facts: Mapping[str, Any]) -> Proposal:
@@ -30,14 +34,32 @@ def _already_allowed(
 ) -> Verdict | None:
     """Return the verdict for a call that the rules would park, if nobody needs to be asked."""
     if approval and approval.state == Approval.State.ALLOWED:
-        return Verdict(Action.RUN, Tier.OWNER, "The owner allowed this call.")
+        return _allowed(approval, asks)
     if code_agent.is_one(call.turn):
         return code_agent.verdict_for(call.turn, proposal, asks)
-    if call.tool in call.turn.granted and not asks.ceiling:
-        return Verdict(Action.RUN, Tier.OWNER, f"The owner allowed {call.tool} for this turn.")
+    if call.tool in call.turn.granted and not asks.asks_each_time:
+        who = _who_chose(Approval.Choice.TURN, call.turn, call__tool=call.tool)
+        return Verdict(Action.RUN, Tier.OWNER, f"{who} allowed {call.tool} for this turn.")
     if job_covers(proposal, asks) and _is_in_a_job(call.turn):
-        return Verdict(Action.RUN, Tier.OWNER, "The owner allowed this job.")
+        who = _who_chose(Approval.Choice.JOB, call.turn)
+        return Verdict(Action.RUN, Tier.OWNER, f"{who} allowed this job.")
     return None
+
+
+def _allowed(approval: Approval, asks: Verdict) -> Verdict:
+    if asks.approvers > approval.approvers:
+        reason = f"Since it was allowed, a rule has come to want {asks.approvers} approvers."
+        return replace(
+            asks, action=Action.DENY, reason=f"{reason} Make the call again to ask them."
+        )
+    who = " and ".join(approval.usernames) or GONE
+    return Verdict(Action.RUN, Tier.OWNER, f"{who} allowed this call.")
+
+
+def _who_chose(choice: str, turn: Turn, **call: str) -> str:
+    chosen = Approval.objects.filter(turn__in=[turn.pk, turn.parent_id], decision=choice, **call)
+    names = chosen.order_by("settled_at").values_list("settled_by__username", flat=True)
+    return names.first() or GONE
 
 
 def _is_in_a_job(turn: Turn) -> bool:

@@ -8,7 +8,8 @@ from django.conf import settings
 from django.contrib.auth.models import User
 
 from turns.base.text import storable
-from turns.engine import transitions
+from turns.engine import askers, transitions
+from turns.engine.askers import Askers
 from turns.events.log import announce
 from turns.models import Arrival, Bot, Call, Cause, Context, Row, Turn
 
@@ -30,6 +31,7 @@ def start_turn(
     lane: str = "",
     context: Context | None = None,
     by: User | None = None,
+    asked_by: Askers | None = None,
 ) -> Turn:
     """Queue a turn of its own for `text`, which begins with its cue.
 
@@ -45,10 +47,11 @@ def start_turn(
         lane=lane,
         unattended=bool(lane) or cause not in ATTENDED,
         started_by=by,
+        askers=asked_by or [],
         allowed_seconds=seconds or settings.TURN_SECONDS,
         context=context,
     )
-    _add_arrival(turn, cause, text, row)
+    _add_arrival(turn, cause, text, row, asked_by)
     announce(bot.owner_id, turn)
     start_next(bot, lane)
     return turn
@@ -59,7 +62,7 @@ def start_child(call: Call, kind: str, text: str, seconds: float) -> Turn:
     child = create_child(call.turn, kind, seconds)
     call.change(child_id=child.pk)
     _add_arrival(child, Cause.TASK, text, None)
-    if child.role.shown:
+    if child.traits.shown:
         announce(child.bot.owner_id, child)
     transitions.schedule(child)
     return child
@@ -76,6 +79,7 @@ def create_child(parent: Turn, kind: str, seconds: float) -> Turn:
         unattended=parent.unattended,
         job_allowed=parent.job_allowed,
         started_by_id=parent.started_by_id,
+        askers=askers.of(parent),
         allowed_seconds=seconds,
         context=Context.objects.create(bot=parent.bot),
     )
@@ -90,6 +94,7 @@ def deliver(
     channel_id: UUID | None = None,
     row: Row | None = None,
     by: User | None = None,
+    asked_by: Askers | None = None,
 ) -> Turn:
     """Give a message, a report or an approval to the turn that should read it, or start one.
 
@@ -99,13 +104,13 @@ def deliver(
     while about and about.parent and (about.state == Turn.State.DONE or not about.asks_a_model):
         about = about.parent
     if about and about.parent_id:
-        _add_arrival(about, cause, text, row)
+        _add_arrival(about, cause, text, row, asked_by)
         return about
     if about and about.context_id is None:  # A later run has dropped its context.
         about = None
     lane, channel_id = (about.lane, about.channel_id) if about else ("", channel_id)
     if turn := _joinable(bot, cause, channel_id, lane, about.context_id if about else None):
-        _add_arrival(turn, cause, text, row)
+        _add_arrival(turn, cause, text, row, asked_by)
         return turn
     return start_turn(
         bot,
@@ -118,6 +123,7 @@ def deliver(
         lane=lane,
         context=about.context if about else None,
         by=by or (about.started_by if about else None),
+        asked_by=asked_by,
     )
 
 
@@ -181,7 +187,9 @@ def _is_in_progress(turn: Turn) -> bool:
     return turn.state != Turn.State.QUEUED or turn.due_at is not None
 
 
-def _add_arrival(turn: Turn, cause: str, text: str, row: Row | None) -> None:
+def _add_arrival(
+    turn: Turn, cause: str, text: str, row: Row | None, asked_by: Askers | None = None
+) -> None:
     Arrival.objects.create(
         bot_id=turn.bot_id,
         turn=turn,
@@ -189,4 +197,5 @@ def _add_arrival(turn: Turn, cause: str, text: str, row: Row | None) -> None:
         cause=cause,
         text=storable(text),
         row=row,
+        askers=asked_by or [],
     )

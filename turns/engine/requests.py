@@ -3,18 +3,20 @@
 Callers hold the owner's lock.
 """
 
+from collections.abc import Sequence
+
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from turns import access
 from turns.engine import background, transitions
 from turns.events.log import announce
-from turns.models import Approval, Call, Row, Turn
+from turns.models import Approval, Call, Role, Row, Turn
 
 
-def settle(approval: Approval, state: str, note: str = "", *, by: User | None) -> None:
+def settle(approval: Approval, state: str, note: str = "", *, by: Sequence[User] = ()) -> None:
     approval.change(state=state, note=note, settled_at=timezone.now())
-    if by:
-        approval.settled_by.add(by)
+    approval.settled_by.set(by)
     announce(approval.bot.owner_id, approval)
 
 
@@ -26,18 +28,19 @@ def close_row(row: Row, state: str, answer: str = "", *, by: User | None) -> Non
 
 def withdraw_all(turn: Turn) -> None:
     for approval in turn.approvals.filter(state=Approval.State.PENDING):
-        settle(approval, Approval.State.WITHDRAWN, by=None)
+        settle(approval, Approval.State.WITHDRAWN)
     for row in turn.rows.filter(state=Row.State.OPEN):
         close_row(row, Row.State.DISMISSED, by=None)
 
 
-def interrupt(turn: Turn) -> None:
+def interrupt(turn: Turn, by: User) -> None:
     """A person wrote, so the turn stops waiting for an approval or a child, and reads that."""
     if turn.state != Turn.State.WAITING:
         return
     if approval := turn.approvals.filter(state=Approval.State.PENDING).first():
-        settle(approval, Approval.State.WITHDRAWN, by=None)
-        transitions.resume_afresh(turn)
+        if access.may(by, turn.bot, Role.APPROVER):  # Or their message waits until it is settled.
+            settle(approval, Approval.State.WITHDRAWN)
+            transitions.resume_afresh(turn)
     else:
         call = turn.calls.get(round=turn.round, state=Call.State.WAITING)
         if call.child_id:

@@ -22,7 +22,7 @@ from turns.base.text import to_json
 from turns.calls import loop_guard, registry, results
 from turns.calls.results import OUTCOME_UNKNOWN, Outcome
 from turns.calls.tool import LiveCall, Needs, Recovery, Result, Tool, Wait, failure
-from turns.context import transcript
+from turns.context import people, transcript
 from turns.context.transcript import Kind
 from turns.engine import (
     arrivals,
@@ -41,7 +41,7 @@ from turns.engine.transitions import Judgement
 from turns.llm import metering
 from turns.llm.errors import ModelError
 from turns.llm.reply import Reply, Stop
-from turns.models import Approval, Call, Context, Entry, Row, StopReason, Turn
+from turns.models import Approval, Bot, Call, Context, Entry, Row, StopReason, Turn
 
 # What a tool may raise for the model to read. Anything else is a bug, and ends the turn.
 EXPECTED = CallFailed, Conflict, GuestError, ModelError
@@ -52,8 +52,8 @@ REMINDER = (
     "[server] Your prose is not delivered: the owner has seen nothing from you since they wrote. "
     "If you have something to tell them, call send_to_user. If not, reply with one word."
 )
-WITHDRAWN = "This call was not run: the owner wrote a message instead of approving."
-MESSAGE_FIRST = "This call was not run: the owner wrote a message, which you should read first."
+WITHDRAWN = "This call was not run: a message was written instead of an approval."
+MESSAGE_FIRST = "This call was not run: a message came, which you should read first."
 
 
 def think(lease: Lease) -> None:
@@ -178,8 +178,7 @@ def _take_call(lease: Lease, call: Call) -> None:
 
 def _do_without_approval(lease: Lease, live: LiveCall, approval: Approval) -> None:
     if approval.state == Approval.State.DENIED:
-        note = f" Their note: {approval.note}" if approval.note else ""
-        _store_result(lease, live, failure(f"The owner denied this call, so it was not run.{note}"))
+        _store_result(lease, live, failure(_denial(approval, live.bot)))
     elif approval.state == Approval.State.WITHDRAWN:
         # Nor are the calls after it, which may have counted on it.
         transitions.close_round(lease, why_not_run=WITHDRAWN)
@@ -187,6 +186,12 @@ def _do_without_approval(lease: Lease, live: LiveCall, approval: Approval) -> No
         transitions.keep_waiting(lease, Approval.objects.pending().filter(pk=approval.pk).exists)
         if not lease.released:  # It was settled a moment ago.
             _take_call(lease, live.record)
+
+
+def _denial(approval: Approval, bot: Bot) -> str:
+    by = approval.settled_by.first()
+    note = f" Their note:{people.words_of(by, bot, approval.note)}" if approval.note else ""
+    return f"{people.named(by, bot)} denied this call, so it was not run.{note}"
 
 
 def _judge_and_start(

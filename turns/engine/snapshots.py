@@ -42,7 +42,7 @@ def _begin(turn: Turn, check: Check) -> None:
     # A task that only waits for a command leaves its changes to the turn that started it.
     is_first = turn.asks_a_model and not turn.has_snapshot
     if guest.provider == Provider.SANDBOX and is_first:
-        name = turn.pk if turn.role.shown else turn.parent_id
+        name = turn.pk if turn.traits.shown else turn.parent_id
         assert name
         change_sets.begin(guest, name, check)
         turn.has_snapshot = True

@@ -10,7 +10,7 @@ from turns.base.text import clip, quoted
 from turns.calls import loop_guard, results
 from turns.calls.results import Outcome
 from turns.calls.tool import Result
-from turns.engine import desktop, queueing, transitions
+from turns.engine import askers, desktop, queueing, transitions
 from turns.events.log import note_activity
 from turns.models import Call, Cause, Turn
 
@@ -56,5 +56,5 @@ def deliver_report(child: Turn, report: Outcome) -> Call | None:
         return call
     cause = Cause.TASK_FAILED if report.failed else Cause.TASK_COMPLETED
     text = f"[{cause}] Task {child.pk} ({child.kind}) reports:\n{quoted(report.text)}"
-    queueing.deliver(child.bot, cause, text, about=parent)
+    queueing.deliver(child.bot, cause, text, about=parent, asked_by=askers.of(child))
     return None

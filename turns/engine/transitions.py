@@ -470,7 +470,7 @@ def _report_progress(call: Call) -> None:
 
 
 def _announce(turn: Turn) -> None:
-    if turn.role.shown:
+    if turn.traits.shown:
         announce(turn.bot.owner_id, turn)
 
 

@@ -1,6 +1,9 @@
 """The numbered log of changes that event streams read, and the activity feed."""
 
+from collections.abc import Iterable
+
 from django.db import transaction
+from django.db.models import F
 
 from policy.plumbing.faults import fault_point
 from turns.base import prepared
@@ -34,3 +37,17 @@ def note_activity(bot: Bot, kind: str, detail: str, turn: Turn | None = None) ->
     activity = Activity(bot=bot, turn=turn, kind=kind, detail=storable(detail))
     announce(bot.owner_id, activity)  # First, since the owner's lock comes before any other.
     activity.save(force_insert=True)
+
+
+def wake_streams(user_ids: Iterable[int]) -> None:
+    """Which bots these users can see has changed. Each skips a number, which wakes their streams.
+
+    It is done after the commit and one at a time, since each takes an owner's lock.
+    """
+    accounts = [Account.objects.filter(pk=user_id) for user_id in user_ids]
+
+    def wake() -> None:
+        for account in accounts:
+            account.update(last_event=F("last_event") + 1)
+
+    transaction.on_commit(wake, robust=True)

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from turns.base import prepared
 from turns.events.lock import owner_lock
-from turns.events.outbox import alert, tell
+from turns.events.outbox import alert, tell_owner
 from turns.llm import providers
 from turns.llm.errors import OverBudget
 from turns.llm.metering import NO_BOT
@@ -154,4 +154,4 @@ def _warn(owner_id: int, turn: Turn | None, cap: Cap) -> None:
         if turn:
             alert(turn.bot, "budget_warning", text, turn)
         else:
-            tell(owner_id, "budget_warning", text, None, "/usage/")
+            tell_owner(owner_id, "budget_warning", text, None, "/usage/")

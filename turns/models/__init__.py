@@ -7,6 +7,7 @@ from turns.models.context import Context, Entry
 from turns.models.dropped import DroppedText
 from turns.models.events import Activity, Event
 from turns.models.files import Artifact, Attachment
+from turns.models.members import Member, ReadMark, Role
 from turns.models.memory import Memory
 from turns.models.notifications import Notification, Receiver
 from turns.models.providers import ModelLimit, ModelProvider, ModelSettings
@@ -40,6 +41,7 @@ __all__ = [
     "FoundAddress",
     "HookPost",
     "LocalListing",
+    "Member",
     "Membership",
     "Memory",
     "ModelLimit",
@@ -48,7 +50,9 @@ __all__ = [
     "Notification",
     "Placeholder",
     "Price",
+    "ReadMark",
     "Receiver",
+    "Role",
     "Routine",
     "Row",
     "Run",

@@ -10,15 +10,12 @@ from turns.models.turns import Call, Turn
 
 
 class ApprovalQuerySet(models.QuerySet["Approval"]):
-    def owned_by(self, user: Any) -> Self:
-        return self.filter(bot__owner=user).select_related("call")
-
     def pending(self) -> Self:
         return self.filter(state=Approval.State.PENDING)
 
 
 class Approval(Record):
-    """The owner's say on a parked call."""
+    """People's say on a parked call."""
 
     class State(models.TextChoices):
         PENDING = "pending"
@@ -53,7 +50,13 @@ class Approval(Record):
     proposed_input = models.TextField(blank=True)
     note = models.TextField(blank=True)
     settled_at = models.DateTimeField(null=True)
+    # While it is pending, those who have allowed it so far.
     settled_by = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
+    # How many people had to allow it, when it was parked or last decided on.
+    approvers = models.PositiveSmallIntegerField(default=1)
+    # Counts edits, so that nobody allows another call than the one that they read.
+    revision = models.PositiveIntegerField(default=0)
+    reminded_at = models.DateTimeField(null=True)
 
     objects = ApprovalQuerySet.as_manager()
 
@@ -67,6 +70,11 @@ class Approval(Record):
 
     def __str__(self) -> str:
         return f"approval {str(self.id)[:8]}"
+
+    @property
+    def usernames(self) -> list[str]:
+        """Those of `settled_by`, which a list can prefetch."""
+        return sorted(person.username for person in self.settled_by.all())
 
     @property
     def tool(self) -> str:

@@ -26,6 +26,11 @@ def person_field() -> "models.ForeignKey[User | None, User | None]":
     )
 
 
+def askers_field() -> models.JSONField:
+    """The people whose limits hold for this work. See `turns/engine/askers.py`."""
+    return models.JSONField(default=list, blank=True, editable=False)
+
+
 def model_hosts_field() -> models.JSONField:
     """The hosts that a model wrote into this record's text. They do not count as a person's."""
     return models.JSONField(default=list, blank=True, editable=False)

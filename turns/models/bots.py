@@ -82,7 +82,6 @@ class Bot(Record):
     maker = models.ForeignKey(
         "self", models.SET_NULL, null=True, blank=True, editable=False, related_name="made"
     )
-    read_at = models.DateTimeField(null=True, blank=True, editable=False)
 
     objects = BotQuerySet.as_manager()
 

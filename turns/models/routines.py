@@ -10,7 +10,7 @@ from policy.plumbing.encryption import EncryptedTextField
 from turns.base.links import public_url
 from turns.base.text import quoted
 from turns.models.accounts import validate_zone
-from turns.models.base import Record, model_hosts_field
+from turns.models.base import Record, askers_field, model_hosts_field
 from turns.models.bots import Bot, one_line
 from turns.models.turns import Turn
 
@@ -35,6 +35,7 @@ class Routine(Record):
         max_length=INSTRUCTION_CHARS, validators=[MaxLengthValidator(INSTRUCTION_CHARS)]
     )
     model_hosts = model_hosts_field()
+    askers = askers_field()
     cron = models.CharField(max_length=200, blank=True)
     at = models.DateTimeField(null=True, blank=True)
     hook = models.BooleanField(default=False)
@@ -48,6 +49,8 @@ class Routine(Record):
         null=True, blank=True, help_text="How long a run waits on its owner before it is cancelled."
     )
     paused = models.BooleanField(default=False)
+    # It was running until its owner was deactivated, and runs again when the bot is handed on.
+    orphaned = models.BooleanField(default=False, editable=False)
     # Empty while no slot is to come. The sweep reads this index, and no routine that is not due.
     next_run_at = models.DateTimeField(null=True, blank=True, editable=False, db_index=True)
     # The origin of its next run, if that is only a further step of the turn that armed it.

@@ -1,10 +1,10 @@
-from typing import Any, Self
+from typing import Self
 
 from django.db import models
 from django.db.models import Q
 
 from turns.base.terms import parse_query
-from turns.models.base import person_field
+from turns.models.base import askers_field, person_field
 from turns.models.bots import Bot
 from turns.models.channels import Channel
 from turns.models.search import Searchable, TermsField, matching
@@ -12,8 +12,8 @@ from turns.models.turns import Call, Cause, Turn
 
 
 class RowQuerySet(models.QuerySet["Row"]):
-    def owned_by(self, user: Any) -> Self:
-        return self.filter(Q(bot__owner=user) | Q(channel__owner=user))
+    def for_clients(self) -> Self:
+        return self.select_related("author", "answered_by").prefetch_related("files")
 
     def blocking(self) -> Self:
         """Open questions that hold up the conversation. Those of a routine's run do not."""
@@ -57,7 +57,7 @@ class Row(Searchable):
     answered_by = person_field()
     secret_name = models.CharField(max_length=80, blank=True)
 
-    # Of the owner's messages. A repeat gets the first reply, though `turn` may have moved on.
+    # Of people's messages. A repeat gets the first reply, though `turn` may have moved on.
     author = person_field()
     idempotency_key = models.CharField(max_length=255, blank=True)
     first_turn_ids = models.JSONField(default=list)
@@ -74,7 +74,7 @@ class Row(Searchable):
         ]
         constraints = [
             models.UniqueConstraint(
-                fields=["bot", "idempotency_key"],
+                fields=["bot", "author", "idempotency_key"],
                 condition=~Q(idempotency_key=""),
                 name="one_message_for_a_key",
             ),
@@ -113,6 +113,8 @@ class Arrival(models.Model):
     cause = models.CharField(max_length=16, choices=Cause, blank=True)
     text = models.TextField()
     row = models.ForeignKey(Row, models.CASCADE, null=True, related_name="+")
+    # The turn that reads it takes these on.
+    askers = askers_field()
 
     def __str__(self) -> str:
         return f"arrival {self.pk}"

@@ -6,11 +6,11 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from turns.models.base import Record, person_field
+from turns.models.base import Record, askers_field, person_field
 from turns.models.bots import Bot
 from turns.models.channels import Channel
 from turns.models.context import Context
-from turns.models.roles import CODE_KIND, COMMAND_KIND, TASK, Role, role_of
+from turns.models.kinds import CODE_KIND, COMMAND_KIND, TASK, Traits, traits_of
 from turns.models.search import Searchable, TermsField
 
 
@@ -38,8 +38,8 @@ class StopReason(models.TextChoices):
 
 
 class TurnQuerySet(models.QuerySet["Turn"]):
-    def owned_by(self, user: Any) -> Self:
-        return self.filter(bot__owner=user).shown()
+    def with_people(self) -> Self:
+        return self.select_related("started_by", "stopped_by")
 
     def shown(self) -> Self:
         return self.exclude(kind=CODE_KIND)
@@ -85,6 +85,7 @@ class Turn(Searchable):
     # The person whose request it works on, and the one who cancelled it or cleared its failure.
     started_by = person_field()
     stopped_by = person_field()
+    askers = askers_field()
 
     state = models.CharField(max_length=8, choices=State, default=State.QUEUED)
     doing = models.CharField(max_length=200, blank=True)
@@ -164,12 +165,12 @@ class Turn(Searchable):
         return f"turn {str(self.id)[:8]}"
 
     @property
-    def role(self) -> Role:
-        return role_of(self.kind)
+    def traits(self) -> Traits:
+        return traits_of(self.kind)
 
     @property
     def is_task(self) -> bool:
-        return self.role is TASK
+        return self.traits is TASK
 
     @property
     def asks_a_model(self) -> bool:

@@ -11,10 +11,11 @@ from django.utils import timezone
 
 from policy.plumbing.threads import start_once
 from policy.plumbing.waiting import release_connection
+from turns import access
 from turns.base.links import public_url
 from turns.base.text import storable
 from turns.events import outbox
-from turns.models import Approval, Notification, Receiver
+from turns.models import Approval, Bot, Notification, Receiver
 from turns.notifications import services
 
 logger = logging.getLogger(__name__)
@@ -63,6 +64,7 @@ def _serve(receiver_id: int) -> None:
 
 def _attempt(notification: Notification) -> None:
     receiver = notification.receiver
+    _drop_closed(receiver)
     if not (claimed := _claim(notification)):
         return
     error = services.send(receiver.url, outbox.as_one(claimed))
@@ -76,6 +78,12 @@ def _attempt(notification: Notification) -> None:
     given_up, _ = rows.filter(attempts__gte=MAX_ATTEMPTS).delete()
     if given_up:
         logger.warning("A notification to %s was given up: %s", receiver, error)
+
+
+def _drop_closed(receiver: Receiver) -> None:
+    """Its person may have lost a bot since one was written. A deleted bot's are still sent."""
+    closed = Bot.objects.exclude(pk__in=access.bots_of(receiver.owner))
+    receiver.notifications.filter(bot_id__in=closed.values("pk")).delete()
 
 
 @transaction.atomic

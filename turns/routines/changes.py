@@ -36,6 +36,9 @@ def update_routine(routine: Routine, **fields: Any) -> None:
         is_emptied = isinstance(fields.get("cron"), str) and not fields["cron"].strip()
         if routine.cron and is_emptied and not (fields.get("at") or fields.get("hook")):
             raise ValidationError({"cron": "Give a schedule. To stop the routine, pause it."})
+        asked_by = fields.pop("askers", [])
+        if fields.get("instruction", routine.instruction).strip() != routine.instruction:
+            routine.askers = asked_by  # The words are now theirs.
         _apply(routine, fields)
 
 
@@ -57,7 +60,14 @@ def delete_routine(routine: Routine) -> None:
 def pause_routines_of_deactivated(instance: User, raw: bool, **_: Any) -> None:
     if not instance.is_active and not raw:
         with owner_lock(instance.pk):
-            Routine.objects.owned_by(instance).update(paused=True, next_run_at=None)
+            running = Routine.objects.owned_by(instance).filter(paused=False)
+            running.update(paused=True, orphaned=True, next_run_at=None)
+
+
+def resume_routines_of(bot: Bot) -> None:
+    """Those that only their owner's leaving had paused. Hold the owner's lock."""
+    for routine in bot.routines.filter(orphaned=True):
+        _apply(routine, {"paused": False})
 
 
 def _apply(routine: Routine, fields: dict[str, Any]) -> None:
@@ -79,6 +89,7 @@ def _apply(routine: Routine, fields: dict[str, Any]) -> None:
     if _timing(routine) != before:
         routine.next_run_at = schedule.next_slot(routine, timezone.now())
         routine.origin = None
+    routine.orphaned = False
     routine.save()
 
 

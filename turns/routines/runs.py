@@ -164,6 +164,7 @@ def _start(
         seconds=routine.minutes and routine.minutes * 60,
         lane=routine.lane,
         by=by,
+        asked_by=routine.askers,
     )
     return routine.runs.create(slot=slot, state=Run.State.STARTED, turn=turn)
 

@@ -10,6 +10,7 @@ from django.db import IntegrityError, transaction
 from guests import skills as guest_skills
 from turns.base import prompts
 from turns.base.errors import Conflict
+from turns.engine import askers
 from turns.engine.queueing import start_turn
 from turns.events.lock import owner_lock
 from turns.models import Bot, Cause, Skill, SkillFile, Turn
@@ -118,4 +119,4 @@ def run_skill(skill: Skill, bot: Bot, *, by: User) -> Turn:
         if not Skill.objects.enabled_for(bot).filter(pk=skill.pk).exists():
             raise Conflict(f"Enable the skill {skill.name} for {bot.name} first.")
         text = prompts.render("skill", name=skill.name, quoted=quoted)
-        return start_turn(bot, Cause.SKILL, text, by=by)
+        return start_turn(bot, Cause.SKILL, text, by=by, asked_by=askers.of_person(by, bot))

@@ -7,6 +7,7 @@ from turns.actions import channels, colleagues
 from turns.actions.thread import MESSAGE_CHARS
 from turns.base.text import quoted
 from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Words, failure, tool
+from turns.engine import askers
 from turns.tools.refusals import for_the_model
 
 MAX_CHANNELS = 100
@@ -22,7 +23,7 @@ class SendToAgent(Arguments):
 
 @tool(category=Category.AGENTS, after_crash=Recovery.ATOMIC)
 def send_to_agent(call: LiveCall, args: SendToAgent) -> Result:
-    bot = colleagues.bot_named(call.bot.owner_id, args.bot)
+    bot = colleagues.bot_named(call.turn, args.bot)
     if bot == call.bot:
         return failure("That is your own name. To go on with something later, use `routine`.")
     text = (
@@ -44,6 +45,7 @@ class CreateAgent(Arguments):
 
 @tool(category=Category.AGENTS, after_crash=Recovery.ATOMIC)
 def create_agent(call: LiveCall, args: CreateAgent) -> Result:
+    askers.require_none(call.turn, "make a bot")
     with for_the_model():
         bot = colleagues.make_colleague(call.bot, args.name, args.mission)
     return Result(f"{bot.name} is made. It does nothing until somebody writes to it.")
@@ -58,9 +60,10 @@ class CreateChannel(Arguments):
 
 @tool(category=Category.AGENTS, after_crash=Recovery.ATOMIC)
 def create_channel(call: LiveCall, args: CreateChannel) -> Result:
+    askers.require_none(call.turn, "make a channel")
     if call.bot.channels.count() >= MAX_CHANNELS:
         return failure(f"You are in {MAX_CHANNELS} channels already, and can make no more.")
-    members = [call.bot, *(colleagues.bot_named(call.bot.owner_id, name) for name in args.members)]
+    members = [call.bot, *(colleagues.bot_named(call.turn, name) for name in args.members)]
     with for_the_model():
         channel = channels.create_channel(call.bot.owner, args.name, members)
     return Result(f"The channel {channel.name} is made. Your owner can now write there.")

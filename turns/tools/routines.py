@@ -13,6 +13,7 @@ from turns.base.hosts import after_a_models_edit
 from turns.base.text import clip
 from turns.calls import registry
 from turns.calls.tool import Arguments, LiveCall, Recovery, Result, Words, tool
+from turns.engine import askers
 from turns.models import Bot, Routine
 from turns.routines import schedule
 from turns.routines.changes import create_routine, delete_routine, update_routine
@@ -67,6 +68,7 @@ def manage_routine(call: LiveCall, args: ManageRoutine) -> Result:
             update_routine(
                 routine, **(_fields(args, routine) if args.action == "update" else paused)
             )
+    askers.add(routine, askers.of(call.turn))
     if routine.next_run_at and routine.next_run_at < timezone.now() + SAME_WORK:
         routine.change(origin=call.turn.origin)
     notes = [] if routine.paused else [_about_hook(routine), _about_waits(call, routine)]
@@ -81,6 +83,7 @@ def _fields(args: ManageRoutine, old: Routine) -> dict[str, Any]:
     if args.instruction:
         hosts = after_a_models_edit(old.model_hosts, old.instruction, args.instruction)
         fields["model_hosts"] = hosts
+        fields["askers"] = old.askers  # The new words may be the old ones, changed a little.
     if args.at:
         try:
             fields["at"] = datetime.fromisoformat(args.at.strip())

@@ -4,7 +4,8 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 
-from botsite.users import ensure_user, issue_token
+from botsite.tokens import issue_token
+from botsite.users import ensure_user
 
 
 class Command(BaseCommand):

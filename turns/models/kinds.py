@@ -7,7 +7,7 @@ CODE_KIND = "code"
 COMMAND_KIND = "command"
 
 
-class Role(NamedTuple):
+class Traits(NamedTuple):
     # The template of its system prompt.
     prompt: str
     # The only tools that it gets. Empty means the usual ones.
@@ -16,11 +16,11 @@ class Role(NamedTuple):
     shown: bool = True
 
 
-BOT = Role("system")
-TASK = Role("child")
+BOT = Traits("system")
+TASK = Traits("child")
 # How it behaves is in engine/code_agent.py.
-CODE_AGENT = Role("code", tools=("shell", "read_artifact", "grep_artifact"), shown=False)
+CODE_AGENT = Traits("code", tools=("shell", "read_artifact", "grep_artifact"), shown=False)
 
 
-def role_of(kind: str) -> Role:
+def traits_of(kind: str) -> Traits:
     return CODE_AGENT if kind == CODE_KIND else TASK if kind else BOT
