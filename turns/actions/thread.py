@@ -84,6 +84,8 @@ def hear(bot: Bot, text: str, row: Row, by: User, channel_id: UUID | None = None
     turn = queueing.deliver(
         bot, Cause.MESSAGE, text, channel_id=channel_id, row=row, by=by, asked_by=asked_by
     )
+    if not access.may(by, bot, Role.APPROVER):
+        turn.arrivals.filter(row=row).update(ends_grants=True)
     # An earlier message may be queued behind a turn that has begun since.
     if ahead := queueing.bring_forward(turn):
         end_turn(turn, StopReason.FINISHED)
@@ -153,7 +155,10 @@ def answer_row(
         state = Row.State.DISMISSED if dismiss else Row.State.ANSWERED
         requests.close_row(row, state, answer, by=by)
         turn = Turn.objects.get(pk=call.turn_id)
-        askers.add(turn, askers.of_person(by, bot) if answer else [])
+        if answer:
+            askers.add(turn, askers.of_person(by, bot))
+        if answer and not access.may(by, bot, Role.APPROVER):
+            transitions.end_grants(turn)
         transitions.resume_with_answer(turn)
         if turn.lane and answer:
             heard = f"[server] {_run_of(turn)} asked, and got this answer. {who} answered:"

@@ -81,7 +81,8 @@ def _read(lease: Lease, context: Context) -> list[Entry]:
         entries[:] = transcript.load(context.pk)
 
     names = opening.tools if opening else None
-    transitions.read_arrivals(lease, read, tools=names, origin=_new_origin(arrivals, turn))
+    origin, ends_grants = _new_origin(arrivals, turn), any(one.ends_grants for one in arrivals)
+    transitions.read_arrivals(lease, read, tools=names, origin=origin, ends_grants=ends_grants)
     return entries
 
 

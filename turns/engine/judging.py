@@ -59,7 +59,7 @@ def _allowed(approval: Approval, asks: Verdict) -> Verdict:
 def _who_chose(choice: str, turn: Turn, **call: str) -> str:
     chosen = Approval.objects.filter(turn__in=[turn.pk, turn.parent_id], decision=choice, **call)
     names = chosen.order_by("settled_at").values_list("settled_by__username", flat=True)
-    return names.first() or GONE
+    return names.last() or GONE
 
 
 def _is_in_a_job(turn: Turn) -> bool:

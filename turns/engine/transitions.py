@@ -38,6 +38,7 @@ DOING_CHARS = 200
 _ANSWERED = {"retries": 0, "setbacks": 0, "failing_since": None, "recoveries": 0, "doing": ""}
 # So does a call's result, after file storage was out of reach.
 _CALL_ENDED = {"retries": 0, "failing_since": None, "recoveries": 0, "doing": ""}
+_NO_GRANTS = {"granted": [], "job_allowed": False}
 
 
 class MessageUnread(Exception):
@@ -89,6 +90,11 @@ def grant_job(turn: Turn) -> None:
     """A person allowed the job of a waiting turn. Children that it starts later inherit that."""
     turn.change(job_allowed=True)
     Turn.objects.unfinished().filter(parent=turn).update(job_allowed=True)
+
+
+def end_grants(turn: Turn) -> None:
+    """Someone who could not have allowed a call has steered a waiting turn, so it asks again."""
+    turn.change(**_NO_GRANTS)
 
 
 def take_back(turn: Turn) -> bool:
@@ -236,7 +242,12 @@ def note_awake(lease: Lease) -> None:
 
 
 def read_arrivals(
-    lease: Lease, read: Writes, *, tools: Sequence[str] | None, origin: UUID | None
+    lease: Lease,
+    read: Writes,
+    *,
+    tools: Sequence[str] | None,
+    origin: UUID | None,
+    ends_grants: bool,
 ) -> None:
     """`read` moves arrivals into the context.
 
@@ -248,7 +259,7 @@ def read_arrivals(
         changes |= {"heard_at": timezone.now(), "repeats": 0, "origin": origin}
         # That person now waits for it.
         changes |= {"unattended": False, "retries": 0, "failing_since": None}
-    lease.write(changes, read, lock=True)
+    lease.write(changes | _NO_GRANTS if ends_grants else changes, read, lock=True)
 
 
 def accept_calls(lease: Lease, record_reply: Writes, cost_usd: Decimal) -> None:

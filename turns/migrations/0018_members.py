@@ -76,6 +76,11 @@ class Migration(migrations.Migration):
             field=models.JSONField(blank=True, default=list, editable=False),
         ),
         migrations.AddField(
+            model_name="arrival",
+            name="ends_grants",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
             model_name="routine",
             name="askers",
             field=models.JSONField(blank=True, default=list, editable=False),

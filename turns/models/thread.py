@@ -115,6 +115,8 @@ class Arrival(models.Model):
     row = models.ForeignKey(Row, models.CASCADE, null=True, related_name="+")
     # The turn that reads it takes these on.
     askers = askers_field()
+    # Its author could not have allowed a call, so nothing that was allowed covers what they ask.
+    ends_grants = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return f"arrival {self.pk}"
