@@ -113,7 +113,7 @@ def approvals_of(user: User, role: Role = Role.READER) -> ApprovalQuerySet:
 def role_of(user: User, bot: Bot) -> Role | None:
     """The highest that the user has, by name or through a group. None for an outsider."""
     only = limits_of(user).bots
-    if not user.is_active or (only is not None and bot.pk not in only):
+    if only is not None and bot.pk not in only:
         return None
     if bot.owner_id == user.pk:
         return Role.OWNER
@@ -122,7 +122,8 @@ def role_of(user: User, bot: Bot) -> Role | None:
 
 
 def may(user: User, bot: Bot, role: Role) -> bool:
-    return SCOPES[role] in limits_of(user).scopes and role_of(user, bot) in role.and_above
+    is_let_in = user.is_active and SCOPES[role] in limits_of(user).scopes
+    return is_let_in and role_of(user, bot) in role.and_above
 
 
 def require_role(user: User, bot: Bot, role: Role) -> None:
@@ -190,5 +191,7 @@ def shortfall(bots: Iterable[Bot], approvers: int) -> str:
 
 
 def _memberships(user: User) -> QuerySet[Member]:
-    groups = User.groups.through.objects.filter(user_id=user.pk).values("group")
-    return Member.objects.filter(Q(user=user) | Q(group__in=groups))
+    """There are none for a user who has been deactivated, even since this instance was read."""
+    active = {"user": user.pk, "user__is_active": True}
+    groups = User.groups.through.objects.filter(**active).values("group")
+    return Member.objects.filter(Q(**active) | Q(group__in=groups))

@@ -119,6 +119,12 @@ class Operation:
         others = {"name": world.secret.name, "token": world.hook.hook_token}
         if self.path in ("/turns/{id}/changes/", "/turns/{id}/undo/"):
             return {"id": str(world.bot.turns.earliest("created_at").pk)}  # One that has ended.
+        if self.path in ("/turns/{id}/retry/", "/turns/{id}/dismiss/"):
+            return {"id": str(world.failed_turn.pk)}
+        if self.path == "/routines/{id}/new-hook-url/":
+            return {"id": str(world.hook.pk)}
+        if self.path == "/bots/{bot_id}/leave/":
+            return {"bot_id": str(world.shared_bot.pk)}
         if self.path == "/skills/{id}/accept/":
             return {"id": str(world.proposal.pk)}
         return {

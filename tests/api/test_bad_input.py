@@ -76,7 +76,9 @@ def test_an_odd_value_is_taken_or_refused_in_few_words(operation, worlds, client
     for name, value, request in variants(operation, world, ODD_VALUES):
         response = send(client, request)
         # To `acknowledge`, any other text is one that the skill no longer has.
-        refusals = (400, 409) if operation.path.endswith("/acknowledge/") else (400,)
+        # So is any other revision to `decide`. And these tests have no desktop to type on.
+        conflicts = operation.path.endswith(("/acknowledge/", "/type/")) or name == "revision"
+        refusals = (400, 409) if conflicts else (400,)
         is_refused = response.status_code in refusals and len(response.text) <= 1000
         if not (response.is_success or is_refused):
             wrong.append((name, ascii(value)[:40], response.status_code))

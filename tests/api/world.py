@@ -67,6 +67,9 @@ class World:
         self.ssh_host = SshHost.objects.create(user=user, name=mark, **machine_fields())
         self.bot = bot = create_bot(user, name=mark, skills=[self.skill])
         self.member = share(bot, "reader", ensure_user("colleague"), by=user)
+        colleague = self.member.user
+        self.shared_bot = create_bot(colleague, name=f"Shared with {username}")
+        share(self.shared_bot, "reader", user, by=colleague)
         self.spare_token = create_token(user, mark, ["read"], [bot])[0]
         self.proposal = propose(bot, skill_named(f"{mark}-too"), [], None)
         self.rule = create_rule(user, bot=bot, effect="ask", tool="notify", reason=mark)
@@ -96,6 +99,8 @@ class World:
             bot=bot, turn_id=turn.pk, tool="shell", verdict="run", tier="owner", reason=mark
         )
         bot.turns.update(state=Turn.State.DONE, stop_reason="finished", due_at=None)
+        turn.change(stop_reason="error", in_inbox=True)
+        self.failed_turn = turn
 
     def _add_waiting_turns(self):
         parked = self._waiting_call("shell", Call.State.PARKED)

@@ -28,6 +28,8 @@ SEED = "JBSWY3DPEHPK3PXP" * 2
 def assert_stored_nowhere(text):
     with connection.cursor() as cursor:
         for table in connection.introspection.table_names():
+            if table.endswith("_search"):  # An index of SQLite's, whose data is in other tables.
+                continue
             cursor.execute(f"SELECT * FROM {table}")
             assert text not in str(cursor.fetchall()), table
 

@@ -138,7 +138,8 @@ def test_what_cannot_be_read_is_an_error_that_names_the_cause(
 
 def test_a_parser_that_takes_too_long_is_killed(read, monkeypatch, tmp_path):
     (spinner := tmp_path / "spin.py").write_text("while True: pass")
-    monkeypatch.setattr(pages.extract, "__file__", str(spinner))
+    monkeypatch.setenv("PYTHONPATH", str(spinner.parent))
+    monkeypatch.setattr(pages.extract, "__name__", spinner.stem)
     monkeypatch.setattr(pages, "EXTRACT_SECONDS", 0.2)
     with pytest.raises(WebError, match=r"took over 0\.2 seconds"):
         read(b"<p>Slow</p>")
