@@ -10,3 +10,4 @@ class BotsiteConfig(AppConfig):
         # Every process publishes tasks, and the lower packages find the app as Celery's default.
         import_module("botsite.celery")
         import_module("botsite.users")
+        import_module("botsite.sign_on.groups")

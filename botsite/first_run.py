@@ -4,6 +4,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db.models import Q
 from rest_framework.exceptions import AuthenticationFailed
 
 from botsite.api.framework import BearerAuthentication
@@ -24,7 +25,11 @@ def local_owner() -> User:
         return BearerAuthentication().authenticate_credentials(token_file().read_bytes().strip())[0]
     except (FileNotFoundError, AuthenticationFailed):
         staff = User.objects.filter(is_staff=True, is_active=True).order_by("pk")
-        owner = staff.first() or ensure_user(_free_username(), staff=True)
+        # Its link would offer a password to the account of someone who uses only sign-on.
+        staff = staff.filter(Q(identity=None) | ~Q(password__startswith="!"))
+        owner = staff.exclude(identity__needs_group=True).first() or ensure_user(
+            _free_username(), staff=True
+        )
     token_file().touch(mode=0o600)
     token_file().write_text(issue_token(owner))
     return owner

@@ -15,6 +15,7 @@ from knox.models import AuthToken
 
 from botsite import tokens
 from botsite.positions import Position
+from botsite.users import has_lapsed
 from turns.models import Account
 
 T = TypeVar("T")
@@ -44,7 +45,7 @@ class Listener:
         if self.token:
             keys = AuthToken.objects.filter(pk=self.token, user__is_active=True)
             key = keys.exclude(expiry__lte=timezone.now()).select_related("user", "details").first()
-            return tokens.holder_of(key) if key else None
+            return tokens.holder_of(key) if key and not has_lapsed(key.user) else None
         user = User.objects.filter(pk=self.user_id, is_active=True).first()
         # An expired session loads as an empty one. A new password changes the user's hash.
         signed_in_with = SessionStore(self.session).get(HASH_SESSION_KEY)

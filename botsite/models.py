@@ -1,3 +1,4 @@
+from datetime import timedelta
 from uuid import UUID
 
 from django.conf import settings
@@ -38,3 +39,33 @@ class Token(Record):
     def limits(self) -> Limits:
         bots = None if self.bots is None else frozenset(map(UUID, self.bots))
         return Limits(frozenset(self.scopes), bots, self.key.expiry)
+
+
+class Identity(models.Model):
+    """Who a user is at the sign-on provider. A name or an address there can change hands."""
+
+    # The provider is heard only at a sign-on, and someone who has left makes no more of those.
+    TRUSTED_FOR = timedelta(days=30)
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
+    issuer = models.CharField(max_length=500)
+    subject = models.CharField(max_length=255)
+    needs_group = models.BooleanField(
+        help_text="They were not invited, and get in only while in a group of BOTSITE_OIDC_GROUPS."
+    )
+    refused = models.BooleanField("refused at the last sign-on", default=False)
+    signed_on_at = models.DateTimeField("last sign-on", default=timezone.now)
+    # The memberships that sign-on made, and so may take away.
+    granted = models.ManyToManyField("auth.Group", related_name="+", editable=False)
+
+    class Meta:
+        verbose_name_plural = "identities"
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_identity")]
+
+    def __str__(self) -> str:
+        return f"{self.user} at {self.issuer}"
+
+    @property
+    def has_lapsed(self) -> bool:
+        is_stale = timezone.now() - self.signed_on_at > self.TRUSTED_FOR
+        return self.needs_group and (self.refused or is_stale)

@@ -13,6 +13,10 @@ from django.db.models.signals import post_save
 from django.dispatch import receiver
 from knox.models import AuthToken
 
+from botsite.models import Identity
+from turns.models import Account
+from turns.models.accounts import zone_names
+
 # A link is signed over its user's password, so any new unusable password voids it. This one also
 # records that no link is out.
 WITHDRAWN = "!withdrawn"
@@ -27,10 +31,30 @@ def ensure_user(username: str, *, staff: bool = False) -> User:
         user.full_clean()
     if not user.is_active:
         raise ValidationError(f"{username} is deactivated. Activate them in the admin first.")
+    if staff and not user.is_staff and user.pk and needs_group(user):
+        # They may have chosen the name at the provider, in the hope of just this.
+        raise ValidationError(f"{username} came in by sign-on. Make them staff in the admin.")
     if staff:
         user.is_staff = user.is_superuser = True
     user.save()
     return user
+
+
+def adopt_zone(user: User, zone: str) -> None:
+    """Start a new account in its browser's time zone."""
+    if zone in zone_names():
+        Account.objects.filter(user=user, timezone="UTC").update(timezone=zone)
+
+
+def needs_group(user: User) -> bool:
+    """Whether all that lets them in is a group at the sign-on provider."""
+    return Identity.objects.filter(user=user, needs_group=True).exists()
+
+
+def has_lapsed(user: User) -> bool:
+    """Whether they need such a group, and are not known to be in it any more."""
+    identity = Identity.objects.filter(user=user).first()
+    return identity is not None and identity.has_lapsed
 
 
 def invited_users() -> QuerySet[User]:
@@ -42,6 +66,7 @@ def invited_users() -> QuerySet[User]:
         password__startswith="!",
         auth_token_set=None,
         bots=None,
+        identity=None,
     )
 
 

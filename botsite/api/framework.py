@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.utils.json import strict_constant
 
 from botsite import tokens
+from botsite.users import has_lapsed
 
 # Parsed, a value takes 25 times the room of its text. No body of the usual limit can reach this.
 MAX_JSON_VALUES = 2**20
@@ -20,7 +21,11 @@ class BearerAuthentication(knox.auth.TokenAuthentication):
     def authenticate_credentials(self, token: bytes) -> Any:
         if not token.isalnum():
             raise exceptions.AuthenticationFailed("Invalid token.")
-        _, key = super().authenticate_credentials(token)
+        user, key = super().authenticate_credentials(token)
+        if has_lapsed(user):
+            raise exceptions.AuthenticationFailed(
+                "This token is suspended until its user next signs in by single sign-on."
+            )
         tokens.note_use(key.details)
         return tokens.holder_of(key), key
 

@@ -71,7 +71,7 @@ def people(request: Visit) -> HttpResponse:
     if form.is_valid():
         invitee = invite(form.cleaned_data["username"])
         form, invitation = Invitation(), {"invitee": invitee, "link": invitation_link(invitee)}
-    everyone = User.objects.order_by("username")
+    everyone = User.objects.select_related("identity").order_by("username")
     invited = invited_users()
     lists = {
         "people": everyone,

@@ -11,15 +11,19 @@ from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import Error, connection
+from django.urls import reverse
 from django.utils import timezone
 
 from botsite.operations import broker, keys, model_check, readiness
 from botsite.operations.errors import Refused
+from botsite.sign_on import configuration
+from botsite.sign_on.errors import Refusal
 from guests import allow_list, diagnosis
 from guests.browser.trial import try_chromium
 from guests.errors import GuestError
 from guests.models import Guest, GuestHost
 from policy.plumbing import full_disk
+from turns.base.links import public_url
 from turns.models import Artifact
 
 LOW_DISK_BYTES = 2**30
@@ -105,6 +109,23 @@ def check_model_key() -> str:
     if warnings:
         raise Caution(" ".join(warnings))
     return f"{default} answers."
+
+
+def check_sign_on() -> str:
+    if not configuration.is_wanted():
+        return "Single sign-on is not set up."
+    from botsite.sign_on import provider  # Most servers never need Authlib.
+
+    callback = public_url() + reverse("sign-on-callback")
+    try:
+        provider.try_client(callback)
+    except Refusal as fault:
+        raise Refused(str(fault)) from None
+    groups = "".join(f", and the group {group!r}" for group in settings.OIDC_GROUPS)
+    return (
+        f"{settings.OIDC_ISSUER} answers, and does not refuse the client. It must allow the "
+        f"redirect URI {callback}. Invited and linked users get in{groups}."
+    )
 
 
 def check_sandbox() -> str:
@@ -202,6 +223,7 @@ CHECKS: dict[str, Callable[[], str]] = {
     "keys": check_keys,
     "files": check_files,
     "model-key": check_model_key,
+    "sign-on": check_sign_on,
     "sandbox": check_sandbox,
     "desktop": check_desktop,
     "browser": check_browser,
@@ -214,7 +236,7 @@ CHECKS: dict[str, Callable[[], str]] = {
     "own-guest-host": check_own_guest_host,
 }
 NEED_DATABASE = {"database", "keys", "files", "clock", "guest-hosts", "own-guest-host"}
-_EVERYWHERE = "database", "redis", "disk", "keys", "files", "model-key"
+_EVERYWHERE = "database", "redis", "disk", "keys", "files", "model-key", "sign-on"
 FOR_A_MACHINE = *_EVERYWHERE, "sandbox", "desktop", "browser", "live-view"
 FOR_A_FLEET = *_EVERYWHERE, "clock", "workers", "beat", "guest-hosts"
 

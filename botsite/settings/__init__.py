@@ -6,6 +6,7 @@ from botsite.settings.api import *  # noqa: F403
 from botsite.settings.guests import *  # noqa: F403
 from botsite.settings.logs import *  # noqa: F403
 from botsite.settings.product import *  # noqa: F403
+from botsite.settings.sign_on import *  # noqa: F403
 from botsite.settings.web import *  # noqa: F403
 
 HOME = home.make_home()

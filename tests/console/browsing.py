@@ -32,6 +32,8 @@ def run_python(deployment: Deployment, code: str) -> str:
 def new_page(browser: Browser, deployment: Deployment, user: Api | None = None, **options) -> Page:
     """A page in a browser profile of its own, signed in if a user is given."""
     session = user and _session_of(browser, user)
+    # Playwright cannot intercept a request that a service worker has taken.
+    options.setdefault("service_workers", "block")
     context = browser.new_context(
         base_url=deployment.url, storage_state=session, **DESKTOP | options
     )

@@ -1,2 +1,4 @@
 // A new account starts in the browser's time zone.
-document.querySelector("[name=timezone]").value = Intl.DateTimeFormat().resolvedOptions().timeZone;
+for (const field of document.querySelectorAll("[name=timezone]")) {
+  field.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
+}
