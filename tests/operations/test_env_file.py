@@ -81,3 +81,11 @@ def test_a_public_url_with_a_path_is_refused(load):
     load("BOTSITE_PUBLIC_URL=https://example.com/bots")
     with pytest.raises(ImproperlyConfigured, match="BOTSITE_PUBLIC_URL"):
         web_settings()
+
+
+def test_sign_on_groups_are_read_as_the_provider_spells_them(elsewhere, folder):
+    (folder / ".env").write_text("BOTSITE_OIDC_GROUPS=ops, Équipe\xa0A,", encoding="utf-8")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    show = "from django.conf import settings; print(ascii(settings.OIDC_GROUPS))"
+    done = elsewhere("shell", "--no-imports", "--command", show, **locale)
+    assert done.stdout.strip() == ascii(["ops", "Équipe A"])
