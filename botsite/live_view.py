@@ -27,6 +27,7 @@ from botsite.limits import Message, Receive, Send
 from botsite.listening import Listener, in_thread
 from guests import desktop, ssh
 from guests.desktop import agent, control
+from guests.desktop.server_stream import ServerStream
 from guests.desktop.viewers import Gate
 from guests.errors import GuestError
 from policy.plumbing.waiting import release_connection
@@ -107,7 +108,7 @@ class Viewing:
     wakes: bool = True
 
     def __post_init__(self) -> None:
-        self.guest, self.gate = self.bot.guest, Gate()
+        self.guest, self.gate, self.stream = self.bot.guest, Gate(), ServerStream()
         self.channel: paramiko.Channel | None = None
         self.has_ended = False
         # Its own, since a wake can take long, and input must stay in order.
@@ -141,7 +142,7 @@ class Viewing:
                 if channel.recv_ready():
                     # Not listening meanwhile, or a slow viewer would make the loop spin.
                     loop.remove_reader(descriptor)
-                    await self.send({"type": "websocket.send", "bytes": channel.recv(2**18)})
+                    await self.pass_on(self.stream.feed(channel.recv(2**18)))
                     loop.add_reader(descriptor, readable.set)
                 readable.clear()
                 await readable.wait()
@@ -149,9 +150,19 @@ class Viewing:
             loop.remove_reader(descriptor)
         return NORMAL, "The desktop ended."
 
+    async def pass_on(self, pieces: list[tuple[bytes, bool]]) -> None:
+        """The clipboard can hold a password that the screen does not show."""
+        has_clipboard = any(is_clipboard for _, is_clipboard in pieces)
+        may_read = has_clipboard and await in_thread(self.may, access.may_take_over)
+        if data := b"".join(
+            piece for piece, is_clipboard in pieces if may_read or not is_clipboard
+        ):
+            await self.send({"type": "websocket.send", "bytes": data})
+
     async def hear(self) -> tuple[int, str]:
         while data := (await self.receive()).get("bytes"):
-            await self.forward(self.gate.feed(data))
+            messages = self.gate.feed(data)
+            await self.forward([(self.stream.narrow(one), is_input) for one, is_input in messages])
         return NORMAL, ""
 
     async def watch(self) -> tuple[int, str]:

@@ -50,17 +50,17 @@ def is_input(message: bytes) -> bool:
     return message[0] not in WATCHING
 
 
-class Gate:
+class Splitter:
+    """Cuts one direction of a connection into messages, and marks those that need a right."""
+
     def __init__(self) -> None:
         self.pending = bytearray()
-        # The messages that let go of what the viewer holds down, by key or pointer.
-        self.held: dict[bytes, bytes] = {}
         self.parser = self._parse()
         self.wanted = next(self.parser)
         self.complete: list[tuple[bytes, bool]] = []
 
     def feed(self, data: bytes) -> list[tuple[bytes, bool]]:
-        """The messages that are now whole, each with whether it is input."""
+        """The messages that are now whole, each with its mark."""
         self.pending += data
         while len(self.pending) >= self.wanted:
             piece = bytes(self.pending[: self.wanted])
@@ -68,6 +68,19 @@ class Gate:
             self.wanted = self.parser.send(piece)
         complete, self.complete = self.complete, []
         return complete
+
+    def _parse(self) -> Generator[int, bytes, None]:
+        """Yields how many bytes it needs next, and adds to `complete`."""
+        raise NotImplementedError
+
+
+class Gate(Splitter):
+    """Marks a viewer's input."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The messages that let go of what the viewer holds down, by key or pointer.
+        self.held: dict[bytes, bytes] = {}
 
     def admit(self, messages: list[tuple[bytes, bool]], *, has_control: bool) -> bytes:
         passed = [message for message, is_input in messages if has_control or not is_input]
@@ -90,7 +103,6 @@ class Gate:
             self.held[what] = message[:down] + b"\0" + message[down + 1 :]
 
     def _parse(self) -> Generator[int, bytes, None]:
-        """Yields how many bytes it needs next."""
         version = yield len(VERSIONS[0])
         if version not in VERSIONS:
             raise Garbled

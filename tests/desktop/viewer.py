@@ -22,7 +22,7 @@ def key(symbol, *, down):
 
 class Viewer:
     def __init__(self, socket):
-        self.socket, self.received = socket, b""
+        self.socket, self.received, self.copied = socket, b"", []
         assert self.read(12) == VERSION
         socket.send(VERSION)
         self.read(self.read(1)[0])
@@ -41,7 +41,9 @@ class Viewer:
     def send(self, message):
         """Return once the server has dealt with it, which a reply to the next request shows."""
         self.socket.send(message + struct.pack(">BBHHHH", 3, 0, 0, 0, 1, 1))
-        kind, rectangles = struct.unpack(">BxH", self.read(4))
+        while (header := self.read(4))[0] == 3:
+            self.copied.append(self.read(int.from_bytes(self.read(4))))
+        kind, rectangles = struct.unpack(">BxH", header)
         assert kind == 0
         for _ in range(rectangles):
             width, height = struct.unpack(">4xHH4x", self.read(12))
