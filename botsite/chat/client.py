@@ -12,6 +12,7 @@ Json = dict[str, Any]
 
 # The server sends a keepalive well within this.
 SILENCE_SECONDS = 60
+LOST = "The bot was deleted or is no longer shared with you, or your token no longer works."
 
 
 class Refused(Exception):
@@ -49,7 +50,10 @@ class Client:
                     "GET", f"/events/?bot={bot_id}", headers=headers
                 ) as sse:
                     if sse.status_code in (401, 404):
-                        raise Refused("The bot was deleted, or your token no longer works.")
+                        raise Refused(LOST)
+                    if sse.status_code == 403:
+                        await sse.aread()
+                        raise Refused(_reason(sse))
                     if sse.is_success:
                         yield "connected", {}
                     fields: dict[str, str] = {}

@@ -1,6 +1,7 @@
 """One bot's thread in a terminal: what its events show, and what a typed line does."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +27,17 @@ def is_secret(request: Json | None) -> bool:
 
 
 class Conversation:
-    def __init__(self, client: Client, bot: Json, *, echoes: bool) -> None:
-        """`echoes` says that the terminal already shows what the owner types."""
+    def __init__(self, client: Client, bot: Json, username: str, *, echoes: bool) -> None:
+        """`echoes` says that the terminal already shows what the person types."""
         self.client, self.bot_id, self.path = client, bot["id"], f"/bots/{bot['id']}"
-        self.display = Display(f"{bot['name']} (scripted)" if bot["scripted"] else bot["name"])
+        speaker = f"{bot['name']} (scripted)" if bot["scripted"] else bot["name"]
+        self.display = Display(speaker, username)
+        self.username, self.role = username, bot["role"]
         self.echoes = echoes
         self.turns: dict[str, Json] = {}
         self.approvals: dict[str, Json] = {}
+        # Those that wait for other people: this person has allowed them, or has too low a role.
+        self.watched: dict[str, Json] = {}
         self.question: Json | None = None
         # Routines' runs go on beside the conversation, and their requests wait for `/next`.
         # Otherwise a "yes" that was meant as a message could approve a run's call.
@@ -68,6 +73,8 @@ class Conversation:
             return "Connecting…"
         if self.question or self.approvals:
             return "Waiting for you"
+        if self.watched:
+            return "Waiting for an approver"
         doing = [turn.get("doing") or "Thinking" for turn in self.turns.values()]
         status = f"{' · '.join(doing)}…  Ctrl-C stops it" if doing else HELP
         return f"{len(self.aside)} from routines: /next · {status}" if self.aside else status
@@ -79,9 +86,17 @@ class Conversation:
                 if kind == "connected" and not caught_up:
                     await self._catch_up()
                     caught_up = True
+                if kind == "activity" and data["kind"].startswith("member_"):
+                    await self._follow_role()
                 self.connected = kind != "disconnected"
                 self._take(kind, data)
             self.changed.set()
+
+    async def _follow_role(self) -> None:
+        with suppress(Refused):  # If the bot is lost, the stream says so next.
+            self.role = (await self.client.ask("GET", f"{self.path}/"))["role"]
+        for approval in [*self.watched.values(), *self.approvals.values()]:
+            self._take("approval", approval)
 
     async def _catch_up(self) -> None:
         newest: dict[str, Any] = {"ordering": "-created_at"}
@@ -105,20 +120,47 @@ class Conversation:
             self._take_row(data)
         elif kind == "turn":
             self._take_turn(data)
-        elif kind == "approval" and data["turn"] in self.runs and data["id"] not in self.approvals:
-            self._set_aside(data)
         elif kind == "approval":
-            if data["state"] == "pending" and data["id"] not in self.approvals:
-                self._put_back()
-            self._take_approval(data["id"], data if data["state"] == "pending" else None)
+            self._sort_approval(data)
         elif kind == "activity" and data["kind"] != "task_progress":
             self.display.note(f"{data['kind'].replace('_', ' ')}: {data['detail']}")
+
+    def _sort_approval(self, approval: Json) -> None:
+        is_pending, key = approval["state"] == "pending", approval["id"]
+        before = self.watched.pop(key, None) or self.approvals.get(key)
+        if not is_pending:
+            self.display.outcome(approval)
+        if is_pending and not self._can_settle(approval):
+            self.aside.pop(key, None)
+            self._watch(approval, before)
+            self._take_approval(key, None)
+        elif approval["turn"] in self.runs and key not in self.approvals:
+            self._set_aside(approval)
+        else:
+            if is_pending and key not in self.approvals:
+                self._put_back()
+            self._take_approval(key, approval if is_pending else None)
+
+    def _can_settle(self, approval: Json) -> bool:
+        names = approval["settled_by"]
+        has_counted = self.username in names and len(names) < approval["approvers"]
+        return self.role in ("approver", "owner") and not has_counted
+
+    def _watch(self, approval: Json, before: Json | None) -> None:
+        self.watched[approval["id"]] = approval
+        if not before or before["revision"] != approval["revision"]:
+            self.display.approval(approval)
+            self.display.note("It waits for someone else to settle it.", "yellow")
+        elif before["settled_by"] != approval["settled_by"]:
+            self.display.tally(approval)
 
     def _take_row(self, row: Json) -> None:
         if row["id"] not in self._shown:
             self._shown.add(row["id"])
             self.display.row(row)
-            if row.get("state") == "open" and row["turn"] in self.runs:
+            if row.get("state") == "open" and not self._can_answer(row):
+                self.display.note("It waits for someone else to answer.", "yellow")
+            elif row.get("state") == "open" and row["turn"] in self.runs:
                 self._set_aside(row)
             elif row.get("state") == "open":
                 self._put_back()
@@ -128,12 +170,16 @@ class Conversation:
         elif self.question and self.question["id"] == row["id"] and row["state"] != "open":
             self.question = None
 
+    def _can_answer(self, row: Json) -> bool:
+        return bool(self.role == "owner" if is_secret(row) else self.role != "reader")
+
     def _set_aside(self, request: Json) -> None:
         if request["state"] not in ("open", "pending"):
             self.aside.pop(request["id"], None)
-        elif request["id"] not in self.aside:
-            self.aside[request["id"]] = request
+            return
+        if request["id"] not in self.aside:
             self.display.note(ASIDE, "yellow")
+        self.aside[request["id"]] = request
 
     def _take_up(self) -> None:
         if self.awaited or not self.aside:
@@ -166,14 +212,20 @@ class Conversation:
             self.display.note(turn["detail"], "red")
 
     def _take_approval(self, approval_id: str, pending: Json | None) -> None:
-        before = self.approval
-        if pending:
-            self.approvals.setdefault(approval_id, pending)
+        before, known = self.approval, self.approvals.get(approval_id)
+        if pending and known and known["revision"] == pending["revision"]:
+            if known is before and known["settled_by"] != pending["settled_by"]:
+                self.display.tally(pending)
+            known.update(pending)
+        elif pending:
+            # An edited call is another request, which a line that was begun earlier is not for.
+            self.approvals[approval_id] = pending
         else:
             self.approvals.pop(approval_id, None)
         # One at a time, so that an answer is always to the call that was shown last.
         if self.approval and self.approval is not before:
             self.display.approval(self.approval)
+            self.display.choices(self.approval, self.role)
 
     async def submit(self, line: str, meant_for: Json | None) -> None:
         try:
@@ -216,6 +268,10 @@ class Conversation:
         self.turns.setdefault(accepted["turn"], {})
         for approval in [one for one in self.approvals.values() if one["turn"] == accepted["turn"]]:
             self._take_approval(approval["id"], None)
+        if self.role == "member" and any(
+            one["turn"] == accepted["turn"] for one in self.watched.values()
+        ):
+            self.display.note("Your message waits until an approver settles the request above.")
         if self.echoes:
             self._shown.add(accepted["row"])
 
@@ -245,5 +301,8 @@ class Conversation:
             self.display.note("/edit works only while a command waits for approval.", "red")
 
     async def _settle(self, approval: Json, body: Json) -> None:
-        await self.client.ask("POST", f"/approvals/{approval['id']}/decide/", json=body)
+        body["revision"] = approval["revision"]
+        after = await self.client.ask("POST", f"/approvals/{approval['id']}/decide/", json=body)
+        if after["state"] == "pending":
+            self._watch(after, approval)
         self._take_approval(approval["id"], None)

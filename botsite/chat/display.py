@@ -32,25 +32,30 @@ def exact(text: object) -> str:
 
 
 class Display:
-    def __init__(self, speaker: str) -> None:
-        self.speaker = plain(speaker)
+    def __init__(self, speaker: str, username: str) -> None:
+        self.speaker, self.username = plain(speaker), username
         self.console = Console(highlight=False)
 
     def note(self, text: str, style: str = "dim") -> None:
         self.console.print(Text(plain(text), style))
 
     def row(self, row: Json) -> None:
-        mine = row["kind"] == "user"
+        is_persons = row["kind"] == "user"
         suffix = {"notice": " · notice", "question": " asks", "secret_request": " needs a secret"}
-        title = "You" if mine else self.speaker + suffix.get(row["kind"], "")
+        author = (
+            "You" if row["author"] == self.username else plain(row["author"] or "A former user")
+        )
+        title = author if is_persons else self.speaker + suffix.get(row["kind"], "")
         text = plain(row["text"])
-        parts: list[RenderableType] = [Text(text) if mine else Markdown(text, hyperlinks=False)]
+        parts: list[RenderableType] = [
+            Text(text) if is_persons else Markdown(text, hyperlinks=False)
+        ]
         options = enumerate(row.get("options", []), 1)
         parts += [Text(f"{number}. {plain(option)}") for number, option in options]
         if hosts := row.get("hosts"):
             parts.append(Text(plain(f"It will be sent only to {', '.join(hosts)}."), "dim"))
         parts += [Text(plain(f"{file['name']}: {file['url']}"), "dim") for file in row["files"]]
-        self.console.print(Text(f"\n{title}", "bold" if mine else "bold cyan"))
+        self.console.print(Text(f"\n{title}", "bold" if is_persons else "bold cyan"))
         self.console.print(Padding(Group(*parts), (0, 2)))
 
     def approval(self, approval: Json) -> None:
@@ -68,19 +73,38 @@ class Display:
         )
         if approval["obstacle"]:
             self.note(f"This call cannot run. {approval['obstacle']}", "red")
-        self.note(" · ".join(_choices(approval)), "yellow")
+        if approval["revision"]:
+            self.note("An approver has edited this call.", "yellow")
+        self.tally(approval)
+        if approval["warning"]:
+            self.note(approval["warning"], "red")
+
+    def tally(self, approval: Json) -> None:
+        if (wanted := approval["approvers"]) > 1:
+            names = approval["settled_by"]
+            who = f": {', '.join(names)}" if names else ""
+            self.note(f"{len(names)} of {wanted} people have allowed it{who}.", "yellow")
+
+    def outcome(self, approval: Json) -> None:
+        if (names := approval["settled_by"]) and names != [self.username]:
+            self.note(f"{approval['tool']} was {approval['state']} by {' and '.join(names)}.")
+
+    def choices(self, approval: Json, role: str) -> None:
+        self.note(" · ".join(_choices(approval, role)), "yellow")
         if (hosts := approval["job_hosts"]) is not None:
             reach = "any public host" if "*" in hosts else ", ".join(hosts) or "no host"
             self.note(JOB.format(hosts=reach))
 
 
-def _choices(approval: Json) -> list[str]:
+def _choices(approval: Json, role: str) -> list[str]:
     choices = []
     if not approval["obstacle"]:
         choices.append("allow (y)")
-        if not approval["ceiling"]:
+        if not approval["ceiling"] and approval["approvers"] == 1:
             wider = "turn (t): for this turn" if approval["job_hosts"] is None else "job (j)"
-            choices += [wider, "always [pattern, else the whole tool]"]
+            choices.append(wider)
+            if role == "owner":
+                choices.append("always [pattern, else the whole tool]")
     if approval["tool"] == "shell":
         choices.append("/edit COMMAND")
     return [*choices, "deny (n) [note]"]

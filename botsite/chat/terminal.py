@@ -1,4 +1,4 @@
-"""Read the owner's lines, from a keyboard or from a pipe."""
+"""Read a person's lines, from a keyboard or from a pipe."""
 
 import asyncio
 import sys
@@ -19,8 +19,11 @@ async def chat(client: Client, name: str, mission: str | None) -> None:
     else:
         bot = await client.ask("POST", "/bots/", json={"name": name, "mission": mission})
     at_keyboard = sys.stdin.isatty() and sys.stdout.isatty()
-    conversation = Conversation(client, bot, echoes=at_keyboard)
+    username = (await client.ask("GET", "/me/"))["username"]
+    conversation = Conversation(client, bot, username, echoes=at_keyboard)
     conversation.display.note(f"Talking to {conversation.display.speaker}.")
+    if bot["role"] != "owner":
+        conversation.display.note(f"{bot['owner']} shares it with you. Your role is {bot['role']}.")
     reading = _read_keyboard(conversation) if at_keyboard else _read_pipe(conversation)
     tasks = asyncio.create_task(conversation.follow()), asyncio.create_task(reading)
     for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -28,14 +31,22 @@ async def chat(client: Client, name: str, mission: str | None) -> None:
 
 
 def _choose(bots: list[Json], name: str) -> Json:
-    named = [
-        bot for bot in bots if not name or name.casefold() in (bot["name"].casefold(), bot["id"])
-    ]
-    if len(named) == 1:
-        return named[0]
-    known = ", ".join(bot["name"] for bot in bots) or "none"
-    problem = f"You have no bot named {name}." if name else "Say which bot."
+    named = [bot for bot in bots if not name or name.casefold() in _names_of(bot)]
+    # Two owners may each have a bot of that name.
+    own = [bot for bot in named if name and bot["role"] == "owner"]
+    if len(own or named) == 1:
+        return (own or named)[0]
+    known = ", ".join(map(_title_of, bots)) or "none"
+    problem = f"You have no bot named {name}." if name and not named else "Say which bot."
     raise Refused(f"{problem} Your bots: {known}. To make one: botsite chat NAME --new MISSION")
+
+
+def _title_of(bot: Json) -> str:
+    return str(bot["name"] if bot["role"] == "owner" else f"{bot['owner']}/{bot['name']}")
+
+
+def _names_of(bot: Json) -> set[str]:
+    return {bot["id"], bot["name"].casefold(), _title_of(bot).casefold()}
 
 
 async def _read_keyboard(conversation: Conversation) -> None:
