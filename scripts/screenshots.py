@@ -70,7 +70,7 @@ def write_readme_picture(browser: Browser, scene: Scene) -> None:
     # So that the picture itself says what its bots are.
     run_python(scene.api.deployment, "print(Bot.objects.update(scripted=True))")
     size = {"viewport": {"width": 1180, "height": 740}, "device_scale_factor": 1.5}
-    page = open_page(browser, scene, VIEWS["approval-edit"], **size)
+    page = open_page(browser, scene, VIEWS["two-approvers"], **size)
     with closing(page.context):
         page.evaluate("() => document.activeElement.blur()")
         picture_of(page).save(README_PICTURE, optimize=True)

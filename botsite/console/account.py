@@ -1,4 +1,4 @@
-"""The owner's account and tokens, and staff's invitations."""
+"""A person's account and tokens, and staff's invitations."""
 
 from django import forms
 from django.contrib import messages
@@ -7,37 +7,34 @@ from django.contrib.auth.forms import PasswordChangeForm, UsernameField
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
+from django.utils import timezone
 from django.views.decorators.http import require_POST
-from knox.models import AuthToken
 
 from botsite.console.links import invitation_link
 from botsite.console.pages import Visit, page, signed_in
-from botsite.tokens import issue_token
+from botsite.tokens import tokens_of
 from botsite.users import WITHDRAWN, invite, invited_users, withdraw_invitation
+from turns import access
 from turns.actions.accounts import notify_urls_of
 from turns.models.accounts import zone_names
 
 
 @signed_in
 def account(request: Visit) -> HttpResponse:
-    """A post makes a token, which this one answer shows."""
-    token = issue_token(request.user) if request.method == "POST" else ""
+    names = {str(pk): name for pk, name in access.bots_of(request.user).values_list("pk", "name")}
+    tokens = [
+        (token, [names.get(pk, "a bot that you no longer have") for pk in token.bots or ()])
+        for token in tokens_of(request.user).order_by("-created_at")
+    ]
     return page(
         request,
         "account",
-        token=token,
-        tokens=AuthToken.objects.filter(user=request.user).order_by("-created"),
+        tokens=tokens,
+        now=timezone.now(),
         notify_urls="\n".join(notify_urls_of(request.user)),
         zones=sorted(zone_names()),
     )
-
-
-@require_POST
-@signed_in
-def revoke_token(request: Visit, key: str) -> HttpResponse:
-    get_object_or_404(AuthToken, user=request.user, token_key=key).delete()
-    return HttpResponse(status=204)
 
 
 @signed_in

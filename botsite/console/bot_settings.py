@@ -8,17 +8,20 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db.models import Prefetch, Sum
 from django.http import Http404, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
 from botsite.console.pages import Visit, bot_of, page, signed_in
 from botsite.console.skills import flagged_lines
 from guests.models import EgressPreset
 from policy.catalog import TOOLS, Category
 from policy.decide import Tier
+from policy.models import MAX_APPROVERS
 from policy.rules import rules_for
+from turns import access
+from turns.actions.members import WARNING
 from turns.actions.memory import MAX_ENTRIES
 from turns.llm import providers
-from turns.models import Bot, Connector, Memory, Routine, Run, Skill, Usage
+from turns.models import Bot, Connector, Memory, Role, Routine, Run, Skill, Usage
 from turns.models.accounts import validate_zone, zone_names
 from turns.routines.schedule import DEFAULT_CRON, in_words, upcoming, validate_cron
 from turns.skills import folders
@@ -51,7 +54,10 @@ def general(bot: Bot) -> Context:
 
 def rules(bot: Bot) -> Context:
     stored = rules_for(bot.pk, bot.owner_id)
+    wanted = {rule.approvers for rule in stored}
     return {
+        "unmet": [count for count in wanted if access.shortfall([bot], count)],
+        "approver_counts": range(2, MAX_APPROVERS + 1),
         "own_rules": [rule for rule in stored if rule.tier == Tier.OWNER],
         "admin_rules": [rule for rule in stored if rule.tier == Tier.ADMIN],
         "tools": sorted(TOOLS),
@@ -59,6 +65,16 @@ def rules(bot: Bot) -> Context:
         "categories": list(Category),
         "connectors": bot.connectors.all(),
         "trail": bot.decisions.order_by("-created_at")[:TRAIL_DECISIONS],
+    }
+
+
+def members(bot: Bot) -> Context:
+    wanted = max((rule.approvers for rule in rules_for(bot.pk, bot.owner_id)), default=1)
+    return {
+        "members": bot.members.select_related("user", "group").order_by("created_at"),
+        "roles": Role.choices[:-1],
+        "warning": WARNING,
+        "shortfall": access.shortfall([bot], wanted),
     }
 
 
@@ -115,7 +131,7 @@ def connectors(bot: Bot) -> Context:
 
 SECTIONS: dict[str, Callable[[Bot], Context]] = {
     show.__name__: show
-    for show in (general, rules, routines, memory, secrets, egress, skills, connectors)
+    for show in (general, members, rules, routines, memory, secrets, egress, skills, connectors)
 }
 
 
@@ -126,6 +142,21 @@ def section(request: Visit, bot_id: UUID, name: str = "general") -> HttpResponse
         raise Http404
     context = SECTIONS[name](bot)
     return page(request, f"settings/{name}", bot=bot, section=name, sections=SECTIONS, **context)
+
+
+@signed_in
+def membership(request: Visit, bot_id: UUID) -> HttpResponse:
+    """What stands in for the settings, for someone with whom the bot is shared."""
+    bot = bot_of(request, bot_id, Role.READER)
+    if bot.owner_id == request.user.pk:
+        return redirect("settings", bot.pk, "members")
+    return page(
+        request,
+        "membership",
+        bot=bot,
+        is_named=bot.members.filter(user=request.user).exists(),
+        groups=bot.members.filter(group__user=request.user).values_list("group__name", flat=True),
+    )
 
 
 @signed_in

@@ -11,11 +11,12 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from botsite.console.pages import Visit, channel_of, page, signed_in
+from turns import access
 from turns.actions.bots import create_tour
 from turns.actions.inbox import inbox_of
 from turns.actions.thread import send_message
 from turns.base.errors import Conflict
-from turns.models import Bot, Row
+from turns.models import Role, Row
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ STARTERS = [
 def home(request: Visit) -> HttpResponse:
     # `up` makes the Tour ahead of time. Until it is taken, the owner is still a newcomer.
     begun = Exists(Row.objects.filter(bot=OuterRef("pk")))
-    bots = Bot.objects.owned_by(request.user).filter(Q(scripted=False) | begun)
+    bots = access.bots_of(request.user).filter(Q(scripted=False) | begun)
     first = bots.order_by("scripted", "created_at").first()
     if first is None:
         return redirect("new-bot")
@@ -70,7 +71,7 @@ def home(request: Visit) -> HttpResponse:
 
 @signed_in
 def new_bot(request: Visit) -> HttpResponse:
-    is_first = not Bot.objects.owned_by(request.user).filter(scripted=False).exists()
+    is_first = not access.bots_of(request.user, Role.OWNER).filter(scripted=False).exists()
     return page(request, "new_bot", starters=STARTERS, is_first=is_first)
 
 
@@ -91,7 +92,8 @@ def tour(request: Visit) -> HttpResponse:
 
 @signed_in
 def channel_form(request: Visit, channel_id: UUID | None = None) -> HttpResponse:
+    own = access.bots_of(request.user, Role.OWNER).order_by("created_at")
     if channel_id is None:
-        return page(request, "channel_form")
+        return page(request, "channel_form", own=own)
     channel = channel_of(request, channel_id)
-    return page(request, "channel_form", channel=channel, members=channel.members.all())
+    return page(request, "channel_form", own=own, channel=channel, members=channel.members.all())

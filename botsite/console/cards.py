@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.html import escape
 
@@ -167,6 +167,24 @@ class Card(ParkedCall):
             return None
         return Editor(argument, text, has_crlf)
 
+    @cached_property
+    def allowed_by(self) -> list[str]:
+        """Those who have allowed it so far, and still count."""
+        if not (names := self.approval.usernames):
+            return []
+        approvers = access.people_of(self.approval.bot, Role.APPROVER).filter(username__in=names)
+        return sorted(approvers.values_list("username", flat=True))
+
+    @property
+    def waits_for_others(self) -> list[str]:
+        """Those whose Allow would add nothing. If the rule now wants fewer, it would settle it."""
+        return self.allowed_by if len(self.allowed_by) < self.approvers else []
+
+    @property
+    def offers_wider(self) -> bool:
+        """Whether a choice may reach beyond this one call."""
+        return not (self.approval.ceiling or self.obstacle or self.approvers > 1)
+
     @property
     def reach(self) -> str:
         hosts = self.approval.bot.guest.egress
@@ -208,11 +226,19 @@ def cards_of(approvals: ApprovalQuerySet) -> list[Card]:
     return cards
 
 
+def _on_a_file(request: Visit, approval_id: UUID, tool: str) -> Approval:
+    """What a file holds now is for those who may use the files."""
+    approval = get_object_or_404(access.approvals_of(request.user), pk=approval_id)
+    access.require_role(request.user, approval.bot, Role.APPROVER)
+    if approval.tool != tool:
+        raise Http404
+    return approval
+
+
 @signed_in
 def comparison(request: Visit, approval_id: UUID) -> HttpResponse:
     """A `write` against the file that it would replace. The card does not wait for this."""
-    writes = access.approvals_of(request.user, Role.OWNER).filter(call__tool="write")
-    approval = get_object_or_404(writes, pk=approval_id)
+    approval = _on_a_file(request, approval_id, "write")
     bot, arguments = approval.bot, approval.arguments
     try:
         present = files.read(bot.guest, arguments["path"], max_bytes=COMPARED_BYTES)
@@ -228,8 +254,7 @@ def comparison(request: Visit, approval_id: UUID) -> HttpResponse:
 @signed_in
 def edit_trial(request: Visit, approval_id: UUID) -> HttpResponse:
     """Why an `edit` must fail on the file as it is now. The card does not wait for this."""
-    edits = access.approvals_of(request.user, Role.OWNER).filter(call__tool="edit")
-    approval = get_object_or_404(edits, pk=approval_id)
+    approval = _on_a_file(request, approval_id, "edit")
     edit = Edit(**{name: approval.arguments[name] for name in Edit.model_fields})
     try:
         edited(files.read(approval.bot.guest, edit.path, max_bytes=COMPARED_BYTES), edit)

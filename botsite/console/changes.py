@@ -13,12 +13,13 @@ from django.views.decorators.http import require_POST
 
 from botsite.console.diffs import Line
 from botsite.console.pages import Visit, page, signed_in
+from botsite.console.rights import rights_on
 from guests.errors import GuestError
 from guests.models import ChangeSet, FileChange, Step
 from turns import access
 from turns.actions.undo import Doubted, changes_of, objection_to, undo_in_force, undo_turn
 from turns.base.errors import Conflict
-from turns.models import Role, Row, Turn
+from turns.models import Row, Turn
 from turns.secrets import vault
 
 PAGE_FILES = 100
@@ -44,10 +45,15 @@ def changes(request: Visit, turn_id: UUID) -> HttpResponse:
     if change_set:
         listed = Paginator(change_set.files.order_by("created_at"), PAGE_FILES)
         files = listed.get_page(request.GET.get("page"))
+        # Anyone may know which files changed. What is in them is for those who may use the files.
+        reads_files = rights_on(request, turn.bot_id).approve
         context |= {
+            "may_undo": access.may_take_over(request.user, turn.bot),
             "change_set": change_set,
             "files": files,
-            "shown": [Shown(file, _lines(turn, file.diff)) for file in files],
+            "shown": [
+                Shown(file, _lines(turn, file.diff) if reads_files else []) for file in files
+            ],
             "undo": undo_in_force(change_set),
             "objection": objection_to(turn, change_set),
             "doubt": change_set.undos.filter(step=Step.DOUBTED).first()
@@ -79,13 +85,16 @@ def summary(request: Visit, turn_id: UUID) -> HttpResponse:
     turn = _turn(request, turn_id)
     with suppress(Conflict, GuestError):  # The line says so, from the change set's own step.
         changes_of(turn)
-    return render(request, "console/parts/changed.html", summary_of(turn) | {"has_waited": True})
+    return render(
+        request, "console/parts/changed.html", summary_of(request, turn) | {"has_waited": True}
+    )
 
 
-def summary_of(turn: Turn) -> dict[str, Any]:
+def summary_of(request: Visit, turn: Turn) -> dict[str, Any]:
     change_set = ChangeSet.objects.filter(pk=turn.pk).first() if turn.ended_at else None
     is_closed = change_set and change_set.step == Step.CLOSED
     return {
+        "can": rights_on(request, turn.bot_id),
         "change_set": change_set,
         "count": change_set.files.count() if change_set and is_closed else 0,
         "is_undone": change_set and is_closed and undo_in_force(change_set),
@@ -93,7 +102,7 @@ def summary_of(turn: Turn) -> dict[str, Any]:
 
 
 def _turn(request: Visit, turn_id: UUID) -> Turn:
-    turns = access.turns_of(request.user, Role.OWNER).select_related("bot__guest")
+    turns = access.turns_of(request.user).select_related("bot__guest")
     return get_object_or_404(turns, pk=turn_id)
 
 

@@ -55,21 +55,23 @@ class Step:
 
 @signed_in
 def computer(request: Visit, bot_id: UUID) -> HttpResponse:
-    bot = bot_of(request, bot_id)
+    bot = bot_of(request, bot_id, Role.READER)
     asked = Row.objects.filter(turn=OuterRef("pk"), kind=Row.Kind.USER).order_by("created_at")
-    titled = bot.turns.filter(parent=None).annotate(asked=Subquery(asked.values("text")[:1]))
+    top_level = access.turns_of(request.user).filter(bot=bot).top_level()
+    titled = top_level.annotate(asked=Subquery(asked.values("text")[:1]))
     turns = _page_of(request, titled, PAGE_TURNS)
     _note_progress(turns.items)
     if "before" in request.GET:
         return render(request, "console/parts/turns.html", {"turns": turns})
     newest = turns.items[0] if turns.items else None
-    activity = bot.activity.exclude(kind="task_progress")
+    activity = access.activity_of(request.user).filter(bot=bot).exclude(kind="task_progress")
     return page(
         request,
         "computer",
         bot=bot,
         guest=bot.guest,
         is_awake=is_awake(bot.guest),
+        may_take_over=access.may_take_over(request.user, bot),
         has_viewer=settings.NOVNC.exists(),
         activity=activity.select_related("turn").order_by("-created_at")[:PAGE_ACTIVITY],
         turns=turns,
@@ -90,7 +92,7 @@ def _note_progress(turns: list[Any]) -> None:
 
 @signed_in
 def steps(request: Visit, turn_id: UUID) -> HttpResponse:
-    turn = get_object_or_404(access.turns_of(request.user, Role.OWNER), pk=turn_id)
+    turn = get_object_or_404(access.turns_of(request.user), pk=turn_id)
     template = "calls" if "before" in request.GET else "steps"
     return render(request, f"console/parts/{template}.html", _steps(request, turn))
 
@@ -101,9 +103,7 @@ def _steps(request: Visit, turn: Turn) -> dict[str, Any]:
         "turn": turn,
         "steps": [Step(call) for call in reversed(calls.items)],
         "earlier": calls.last_id,
-        "children": access.turns_of(request.user, Role.OWNER)
-        .filter(parent=turn)
-        .order_by("created_at"),
+        "children": access.turns_of(request.user).filter(parent=turn).order_by("created_at"),
     }
 
 
@@ -123,10 +123,12 @@ def _page_of(request: Visit, records: Any, size: int) -> Newest:
 
 @signed_in
 def folder(request: Visit, bot_id: UUID) -> HttpResponse:
-    bot, path = bot_of(request, bot_id), posixpath.normpath(request.GET.get("path") or "~")
+    bot = bot_of(request, bot_id, Role.APPROVER)
+    path = posixpath.normpath(request.GET.get("path") or "~")
     parts = path.split("/")
     crumbs = [(name, "/".join(parts[: depth + 1])) for depth, name in enumerate(parts)]
     context: dict[str, Any] = {"bot": bot, "path": path, "crumbs": crumbs}
+    context["may_take_over"] = access.may_take_over(request.user, bot)
     try:
         if request.GET.get("wake") != "false":
             lifecycle.wake(bot.guest)

@@ -27,7 +27,9 @@ def marks_between(
     end: datetime | None,
 ) -> list[Mark]:
     ended = turns.filter(parent=None).exclude(stop_reason=StopReason.FINISHED)
-    failures = _newest(ended.prefetch_related("bot"), "ended_at", start, end)
+    failures = _newest(
+        ended.select_related("stopped_by").prefetch_related("bot"), "ended_at", start, end
+    )
     settled = _newest(approvals.select_related("call"), "settled_at", start, end)
     return [
         *(Mark(one.settled_at, card=Card(one)) for one in settled),

@@ -1,4 +1,4 @@
-"""What every page behind the sign-in shares: the check, the owner's time zone, the side list."""
+"""What every page behind the sign-in shares: the check, the visitor's time zone, the side list."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
-from django.db.models import Exists, F, OuterRef, Subquery
+from django.db.models import Exists, F, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -15,14 +15,18 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 
+from botsite import positions
+from botsite.console.rights import rights_on
+from turns import access
 from turns.actions import attachments
 from turns.actions.inbox import inbox_of
 from turns.llm import providers
-from turns.models import Bot, Channel, ReadMark, Row, Turn
+from turns.models import Bot, Channel, ReadMark, Role, Row, Turn
 
 
 class Visit(HttpRequest):
     user: User
+    last_event: str
 
 
 def signed_in(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
@@ -31,7 +35,8 @@ def signed_in(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     @wraps(view)
     def checked(request: Visit, **route: Any) -> HttpResponse:
         if request.user.is_authenticated:
-            # The account is read first, so the page is at least as new as its event number.
+            # It is read first, so the page is at least as new as this event.
+            request.last_event = positions.spell(positions.newest(request.user), request.user.pk)
             with timezone.override(request.user.account.zone):
                 return view(request, **route)
         # A script that followed the redirect would take the sign-in page for its answer.
@@ -42,12 +47,17 @@ def signed_in(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     return checked
 
 
-def bot_of(request: Visit, bot_id: UUID) -> Bot:
-    return get_object_or_404(Bot.objects.owned_by(request.user).select_related("guest"), pk=bot_id)
+def bot_of(request: Visit, bot_id: UUID, role: Role = Role.OWNER) -> Bot:
+    """404 for an outsider, and 403 for a lower role."""
+    bots = access.bots_of(request.user).select_related("guest", "owner")
+    bot = get_object_or_404(bots, pk=bot_id)
+    if role != Role.READER:
+        access.require_role(request.user, bot, role)
+    return bot
 
 
 def channel_of(request: Visit, channel_id: UUID) -> Channel:
-    return get_object_or_404(Channel.objects.owned_by(request.user), pk=channel_id)
+    return get_object_or_404(access.channels_of(request.user), pk=channel_id)
 
 
 def id_in(request: Visit, parameter: str) -> UUID | None:
@@ -58,19 +68,18 @@ def id_in(request: Visit, parameter: str) -> UUID | None:
 
 
 def page(request: Visit, template: str, **context: Any) -> HttpResponse:
-    inbox = inbox_of(request.user)
+    inbox, bot = inbox_of(request.user), context.get("bot")
     frame = {
+        "can": rights_on(request, bot and bot.pk),
         "inbox": inbox,
         "waiting_bots": {item.bot.pk for item in inbox if item.kind != "turn_failed"},
         "failed_bots": {item.bot.pk for item in inbox if item.kind == "turn_failed"},
         "blocked_hosts": [
-            item
-            for item in inbox
-            if item.kind == "egress_blocked" and item.bot == context.get("bot")
+            item for item in inbox if item.kind == "egress_blocked" and item.bot == bot
         ],
         "bots": _listed_bots(request.user),
         "channels": _listed_channels(request.user),
-        "has_model": _has_model(context.get("bot")),
+        "has_model": _has_model(bot),
         "most_bytes": attachments.MAX_BYTES,
     }
     return render(request, f"console/{template}.html", frame | context)
@@ -80,22 +89,25 @@ def _has_model(bot: Bot | None) -> bool:
     return providers.current().model_of(bot).is_configured if bot else providers.has_model()
 
 
-def _listed_bots(owner: User) -> list[Bot]:
-    marks = ReadMark.objects.filter(user=owner, bot=OuterRef("pk"))
-    bots = Bot.objects.owned_by(owner).annotate(
+def _listed_bots(user: User) -> list[Bot]:
+    """Their own, and then those that are shared with them."""
+    marks = ReadMark.objects.filter(user=user, bot=OuterRef("pk"))
+    bots = access.bots_of(user).annotate(
         read_at=Subquery(marks.values("read_at")),
-        unread=_unread(bot=OuterRef("pk"), channel=None),
+        unread=_unread(user, bot=OuterRef("pk"), channel=None),
         working=Exists(Turn.objects.unfinished().filter(bot=OuterRef("pk"))),
         computer=F("guest__state"),
+        owner_name=F("owner__username"),
     )
-    return list(bots.order_by("created_at"))
+    return sorted(bots, key=lambda bot: (bot.owner_id != user.pk, bot.created_at))
 
 
-def _listed_channels(owner: User) -> list[Channel]:
-    channels = Channel.objects.owned_by(owner).annotate(unread=_unread(channel=OuterRef("pk")))
+def _listed_channels(user: User) -> list[Channel]:
+    channels = access.channels_of(user).annotate(unread=_unread(user, channel=OuterRef("pk")))
     return list(channels.order_by("created_at"))
 
 
-def _unread(**thread: Any) -> Exists:
+def _unread(user: User, **thread: Any) -> Exists:
     since = Coalesce(OuterRef("read_at"), OuterRef("created_at"))
-    return Exists(Row.objects.filter(created_at__gt=since, **thread).exclude(kind=Row.Kind.USER))
+    from_others = ~Q(kind=Row.Kind.USER) | (Q(author__isnull=False) & ~Q(author=user))
+    return Exists(Row.objects.filter(from_others, created_at__gt=since, **thread))

@@ -13,10 +13,12 @@ from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
+from django.utils.text import get_text_list
 
 from botsite.console import markup, skills
 from botsite.console.changes import summary_of
 from botsite.console.diffs import Line
+from botsite.console.rights import Rights, rights_on
 from turns.llm.caps import reached_caps
 from turns.models import Attachment, Bot, Routine, Row, StopReason
 
@@ -46,10 +48,21 @@ def icon(name: str) -> str:
 
 
 @register.simple_tag
-def avatar(bot: Bot, extra: str = "") -> str:
-    hue = zlib.adler32(bot.name.encode()) % HUES
+def avatar(who: Bot | str, extra: str = "") -> str:
+    name = who if isinstance(who, str) else who.name
+    hue = zlib.adler32(name.encode()) % HUES
     span = '<span class="avatar hue-{} {}" data-initial="{}" aria-hidden="true"></span>'
-    return format_html(span, hue, extra, bot.name[:1].upper())
+    return format_html(span, hue, extra, name[:1].upper())
+
+
+@register.simple_tag(takes_context=True)
+def rights(context: template.Context, bot_id: UUID | None) -> Rights:
+    return rights_on(context["request"], bot_id)
+
+
+@register.filter
+def listed(names: list[str]) -> str:
+    return get_text_list(list(names), "and")
 
 
 @register.filter
@@ -63,11 +76,13 @@ def ending(stop_reason: str) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def routine_name(context: template.Context, lane: str) -> str:
-    """The name of the routine whose lane this is. A page reads all the names once."""
-    if not lane:
+def routine_name(context: template.Context, work: Any) -> str:
+    """The routine whose turn or row this is, named only to its owner. A page reads them once."""
+    if not (lane := work.lane):
         return ""
     request = context["request"]
+    if not rights_on(request, work.bot_id).manage:
+        return "A routine"
     if not hasattr(request, "routine_names"):
         names = Routine.objects.owned_by(request.user).values_list("pk", "name")
         request.routine_names = {pk.hex: name for pk, name in names}

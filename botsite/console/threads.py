@@ -6,7 +6,8 @@ from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, Q
+from django.db.models import Exists, F, OuterRef, Q
+from django.db.models.functions import Coalesce
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
@@ -14,9 +15,10 @@ from django.utils import timezone
 from botsite.console.cards import cards_of
 from botsite.console.marks import marks_between
 from botsite.console.pages import Visit, bot_of, channel_of, id_in, page, signed_in
+from botsite.console.rights import rights_on
 from turns import access
 from turns.base.text import storable
-from turns.models import Approval, Bot, Channel, Role, Row
+from turns.models import Bot, Channel, Role, Row
 from turns.models.approvals import ApprovalQuerySet
 from turns.models.thread import RowQuerySet
 from turns.models.turns import TurnQuerySet
@@ -54,16 +56,21 @@ class Shown:
         )
 
 
-def _speaker(row: Any) -> tuple[UUID, str] | None:
+def _speaker(row: Any) -> tuple[UUID, str] | int | None:
     """A routine's run speaks apart from the conversation."""
-    return None if row.kind == Row.Kind.USER else (row.bot_id, row.lane or "")
+    return row.author_id if row.kind == Row.Kind.USER else (row.bot_id, row.lane or "")
 
 
 @signed_in
 def bot_thread(request: Visit, bot_id: UUID) -> HttpResponse:
-    bot = bot_of(request, bot_id)
-    turns, approvals = bot.turns.all(), Approval.objects.filter(bot=bot)
-    rows = _window(request, bot.rows.filter(channel=None), turns, approvals)
+    bot = bot_of(request, bot_id, Role.READER)
+    turns = access.turns_of(request.user).filter(bot=bot)
+    approvals = access.approvals_of(request.user).filter(bot=bot)
+    # Of the work for a channel, others see only a call that waits for them to settle it.
+    in_sight = approvals.filter(
+        Exists(turns.filter(pk=Coalesce(OuterRef("turn__parent"), OuterRef("turn"))))
+    )
+    rows = _window(request, bot.rows.filter(channel=None), turns, in_sight)
     if "before" in request.GET:
         return render(request, "console/parts/rows.html", rows)
     _mark_read(request, bot, rows["rows"])
@@ -71,8 +78,8 @@ def bot_thread(request: Visit, bot_id: UUID) -> HttpResponse:
         request,
         "bot_thread",
         bot=bot,
-        blocked=bot.rows.blocking().exists(),
-        cards=cards_of(approvals),
+        blocked=bot.rows.blocking().values_list("kind", flat=True)[:1],
+        cards=cards_of(approvals if rights_on(request, bot.pk).approve else in_sight),
         **_work(turns),
         **rows,
     )
@@ -82,7 +89,9 @@ def bot_thread(request: Visit, bot_id: UUID) -> HttpResponse:
 def channel_thread(request: Visit, channel_id: UUID) -> HttpResponse:
     channel = channel_of(request, channel_id)
     turns = channel.turns.all()
-    approvals = Approval.objects.filter(Q(turn__channel=channel) | Q(turn__parent__channel=channel))
+    approvals = access.approvals_of(request.user).filter(
+        Q(turn__channel=channel) | Q(turn__parent__channel=channel)
+    )
     rows = _window(request, channel.rows.all(), turns, approvals)
     if "before" in request.GET:
         return render(request, "console/parts/rows.html", rows | {"channel": channel})
@@ -100,7 +109,8 @@ def channel_thread(request: Visit, channel_id: UUID) -> HttpResponse:
 
 @signed_in
 def inbox(request: Visit) -> HttpResponse:
-    return page(request, "inbox", cards=cards_of(access.approvals_of(request.user, Role.OWNER)))
+    theirs = access.approvals_of(request.user, Role.APPROVER).exclude(settled_by=request.user)
+    return page(request, "inbox", cards=cards_of(theirs))
 
 
 def _window(
@@ -117,7 +127,7 @@ def _window(
         for beyond in later.order_by("created_at")[FOLLOWING_ROWS : FOLLOWING_ROWS + 1]:
             end = beyond.created_at
     rows = rows.filter(created_at__lt=end) if end else rows
-    newest = rows.prefetch_related("bot", "files").order_by("-created_at")
+    newest = rows.for_clients().prefetch_related("bot").order_by("-created_at")
     found = list(newest.annotate(lane=F("turn__lane"))[: PAGE_ROWS + 1])[::-1]
     shown = [Shown(row, above) for row, above in zip(found, [None, *found], strict=False)]
     shown, has_older = shown[-PAGE_ROWS:], len(found) > PAGE_ROWS

@@ -30,6 +30,7 @@ urlpatterns = [
     path("bots/<uuid:bot_id>/", threads.bot_thread, name="bot"),
     path("bots/<uuid:bot_id>/computer/", computer.computer, name="computer"),
     path("bots/<uuid:bot_id>/computer/folder/", computer.folder, name="folder"),
+    path("bots/<uuid:bot_id>/membership/", bot_settings.membership, name="membership"),
     path("bots/<uuid:bot_id>/settings/", bot_settings.section, name="settings"),
     path("bots/<uuid:bot_id>/settings/<slug:name>/", bot_settings.section, name="settings"),
     path(
@@ -56,7 +57,6 @@ urlpatterns = [
     path("usage/", usage.usage, name="usage"),
     path("account/", account.account, name="account"),
     path("account/password/", account.change_password, name="password"),
-    path("account/tokens/<slug:key>/revoke/", account.revoke_token, name="revoke-token"),
     path("people/", account.people, name="people"),
     path("people/<int:user_id>/withdraw/", account.withdraw, name="withdraw-invitation"),
 ]

@@ -40,7 +40,10 @@ class RuleAdmin(admin.ModelAdmin):
     """Staff write admin rules here. They see owners' rules, which only the owners change."""
 
     form = RuleForm
-    list_display = "subject", "effect", "matching", "reach", "tier", "reason", "created_at"
+    list_display = (
+        *("subject", "effect", "approvers", "matching"),
+        *("reach", "tier", "reason", "created_at"),
+    )
     list_filter = "tier", "effect", ReachFilter, "group", "tool", "category"
     list_select_related = "bot__owner", "user", "group"
     search_fields = (

@@ -1,4 +1,4 @@
-"""How a long thread opens beside a short one: .venv/bin/python -m scripts.benchmarks.console"""
+"""How a long thread and a shared one open: .venv/bin/python -m scripts.benchmarks.console"""
 
 import argparse
 import statistics
@@ -22,14 +22,14 @@ TIMINGS = """() => {
 }"""
 
 
-def thread_of(browser: Browser, deployment: Deployment, rows: int, name: str) -> Page:
+def thread_of(browser: Browser, deployment: Deployment, name: str, rows: int, members: int) -> Page:
     """Each has an owner of its own, so that the short one's side list does not pay for the long."""
     api = deployment.user(name)
     bot = Bot(api, provider="none")
     run_python(
         deployment,
         "from tests.console.history import give_history\n"
-        f"print(give_history(Bot.objects.get(pk={bot.id!r}), {rows}))",
+        f"print(give_history(Bot.objects.get(pk={bot.id!r}), {rows}, {members}))",
     )
     page = new_page(browser, deployment, api)
     page.goto(f"{bot.path}/")
@@ -40,12 +40,17 @@ def thread_of(browser: Browser, deployment: Deployment, rows: int, name: str) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--members", type=int, default=50)
     parser.add_argument("--openings", type=int, default=30)
     options = parser.parse_args()
-    timings: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    timings: dict[str, list[list[float]]] = defaultdict(lambda: [[], [], []])
     with Deployment(StandIn()) as deployment, chromium() as browser:
-        sizes = {"short": FEW_ROWS, "long": options.rows}
-        pages = [thread_of(browser, deployment, rows, name) for name, rows in sizes.items()]
+        sizes = {
+            "short": (FEW_ROWS, 0),
+            "long": (options.rows, 0),
+            "shared": (FEW_ROWS, options.members),
+        }
+        pages = [thread_of(browser, deployment, name, *size) for name, size in sizes.items()]
         for _ in range(WARM_UPS + options.openings):
             for index, page in enumerate(pages):
                 page.goto(page.url)
@@ -53,10 +58,12 @@ def main() -> None:
                     timings[what][index].append(ms)
     print(f"Medians of {options.openings} openings in Chromium, taken in turn.")
     for what, series in timings.items():
-        short, long = (statistics.median(times[WARM_UPS:]) for times in series)
+        short, long, shared = (statistics.median(times[WARM_UPS:]) for times in series)
         print(
             f"{what}: {short:.1f} ms with {FEW_ROWS} rows, "
-            f"{long:.1f} ms with {options.rows:,} ({long / short:.2f}x)"
+            f"{long:.1f} ms with {options.rows:,} ({long / short:.2f}x), "
+            f"{shared:.1f} ms with {FEW_ROWS} rows by {options.members} members "
+            f"({shared / short:.2f}x)"
         )
 
 

@@ -91,13 +91,27 @@ class View:
     viewer: str = "owner"
 
 
-SECTIONS = "general", "rules", "routines", "memory", "secrets", "egress", "skills", "connectors"
+SECTIONS = (
+    "general",
+    "members",
+    "rules",
+    "routines",
+    "memory",
+    "secrets",
+    "egress",
+    "skills",
+    "connectors",
+)
 VIEWS = {
     "approval-edit": View("{coder.path}/"),
     "approval-always": View("{coder.path}/", ("Always",)),
     "approval-edit-first": View("{coder.path}/", ("Edit first",)),
     "approval-click": View("{clerk.path}/"),
     "approval-ceiling": View("{janitor.path}/"),
+    "two-approvers": View("{shipper.path}/"),
+    "reader": View("{coder.path}/", viewer="reader"),
+    "reader-computer": View("{coder.path}/computer/", viewer="reader"),
+    "your-role": View("{coder.path}/membership/", viewer="reader"),
     "question": View("{researcher.path}/"),
     "search": View("{researcher.path}/?q=sqlite"),
     "failure": View("{watcher.path}/"),
@@ -113,6 +127,7 @@ VIEWS = {
     "channel-settings": View("/channels/{channel}/settings/"),
     "usage": View("/usage/"),
     "account": View("/account/"),
+    "new-token": View("/account/", ("New token",)),
     "password": View("/account/password/"),
     "people": View("/people/"),
     "first-bot": View("/bots/new/", viewer="newcomer"),
@@ -129,13 +144,25 @@ class Scene:
     def __init__(self, api: Api, site: Site) -> None:
         self.api, self.site = api, site
         self.owner = api.get("/me/")["username"]
+        self.viewers = {"owner": api, "newcomer": api.deployment.user("outsider"), "stranger": None}
         self.coder = self._bot("Coder", "Keep the shop's code working. Ask before you change it.")
         self.researcher = self._bot("Researcher", "Look into what I ask.", provider="none")
         self.clerk = self._bot("Clerk", "Keep the invoices in one spreadsheet.")
         self.watcher = self._bot("Watcher", "Tell me when a page changes.", provider="none")
         self.planner = self._bot("Planner", "Plan the week every Monday.", provider="none")
-        self.viewers = {"owner": api, "newcomer": api.deployment.user("outsider"), "stranger": None}
-        for act in (self._code, self._research, self._file, self._watch, self._configure):
+        for role in ("approver", "reader"):
+            self.viewers[role] = Api(
+                api.deployment, api.deployment.manage("token", role).split()[-1]
+            )
+            api.post(f"{self.coder.path}/members/", user=role, role=role)
+        for act in (
+            self._code,
+            self._ship,
+            self._research,
+            self._file,
+            self._watch,
+            self._configure,
+        ):
             act()
         history = textwrap.dedent(HISTORY).format(owner=self.owner)
         self.invitation = run_python(api.deployment, history)
@@ -151,9 +178,9 @@ class Scene:
         expect(page.locator("#screen:not(.connected) + #screen-note .spinner")).to_have_count(0)
         expect(page.locator(".htmx-request")).to_have_count(0)
 
-    def _bot(self, name: str, mission: str, **fields: str) -> Bot:
-        bot = Bot(self.api, **fields)
-        self.api.patch(f"{bot.path}/", name=name, mission=mission)
+    def _bot(self, name: str, mission: str, owner: str = "owner", **fields: str) -> Bot:
+        bot = Bot(self.viewers[owner], **fields)
+        bot.api.patch(f"{bot.path}/", name=name, mission=mission)
         self.api.deployment.model.scripts[mission] = bot.script, bot.children
         return bot
 
@@ -162,7 +189,7 @@ class Scene:
         bot.upload("shop/totals.py", CODE.encode())
         bot.upload("shop/test_totals.py", TEST.encode())
         bot.rule("allow", "shell", match={"command": "python3 -m unittest *"})
-        bot.start(
+        bot.script.then(
             call("shell", command=RUN_TESTS),
             call("read", path="shop/totals.py"),
             say(
@@ -170,9 +197,21 @@ class Scene:
                 "so a $4.35 order is billed as $4.34. `test_no_cent_is_lost` fails the same way."
             ),
             call("edit", **FIX, reason="Round to the nearest cent, then run the tests again."),
-            text="Some invoices come out a cent short. Can you find out why?",
         )
+        asked = "Some invoices come out a cent short. Can you find out why?"
+        self.viewers["approver"].post(f"{bot.path}/messages/", text=asked)
         assert bot.approval()["tool"] == "edit"
+
+    def _ship(self) -> None:
+        """Someone else's bot, whose command needs the scene's owner as its second approver."""
+        self.shipper = bot = self._bot("Shipper", "Release the shop.", owner="approver")
+        bot.api.post(f"{bot.path}/members/", user=self.owner, role="approver")
+        bot.rule("ask", "shell", approvers=2)
+        bot.script.then(say("Version 2.4 has the rounding fix, and its tests pass."))
+        bot.finish(self.api.post(f"{bot.path}/messages/", text="Is 2.4 ready?")["turn"])
+        push = call("shell", command="git push origin v2.4", reason="To publish the release.")
+        bot.start(push, text="Good. Release it, please.")
+        bot.decide(bot.approval(), "allow")
 
     def _research(self) -> None:
         bot = self.researcher

@@ -13,6 +13,7 @@ from tests.console.scene import VIEWS, Scene
 MAIN_PAGES = [
     *("approval-always", "question", "failure", "inbox", "computer", "channel", "usage", "account"),
     *("general", "rules", "new-routine", "skills", "first-bot", "sign-in"),
+    *("members", "two-approvers", "reader", "your-role", "new-token"),
 ]
 SERIOUS_FINDINGS = """async (options) => {
     const { violations } = await axe.run({ resultTypes: ["violations"], ...options });
@@ -28,7 +29,8 @@ TOO_WIDE = """() => [...document.querySelectorAll("body, .bar, .scroll, #compose
 @pytest.fixture(scope="module")
 def scene(deploy, site):
     api = deploy({}).user("scene")
-    yield Scene(api, site)
+    yield (scene := Scene(api, site))
+    scene.shipper.api.ask("DELETE", f"{scene.shipper.path}/")
     for bot in api.all("/bots/"):
         api.ask("DELETE", f"/bots/{bot['id']}/")
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 from itertools import product
 
 import pytest
+from django.contrib.auth.models import Group
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -14,7 +15,7 @@ from django.utils import timezone
 
 from botsite.console.bot_settings import SECTIONS
 from botsite.console.urls import urlpatterns
-from botsite.tokens import issue_token
+from botsite.tokens import create_token
 from botsite.users import ensure_user
 from guests.desktop.elements import Element
 from guests.models import BlockedHost
@@ -23,6 +24,7 @@ from tests.harness.inline import InlineBot
 from tests.harness.standin import Reply, call, say, together
 from turns.actions.bots import create_bot, create_tour
 from turns.actions.channels import create_channel, send_to_channel
+from turns.actions.members import share
 from turns.events.log import note_activity
 from turns.models import Attachment, Connector, Memory, Row, Usage
 from turns.routines.changes import create_routine
@@ -32,7 +34,7 @@ from turns.skills.changes import create_skill
 
 MARKUP = "<u onclick='x'>\"</u>"
 OPEN_TO_ALL = {"login", "logout", "welcome", "invitation"}
-POSTED_TO = {"revoke-token", "undo"}
+POSTED_TO = {"undo"}
 
 
 class Household:
@@ -43,6 +45,7 @@ class Household:
         inline.row.change(name=MARKUP, mission=inline.row.mission + MARKUP)
         inline.rule("ask", "notify")
         self.channel = create_channel(self.owner, name=MARKUP, members=[inline.row])
+        inline.run(call("notify", text="The next message withdraws this."))
         self.grow()
 
     def grow(self):
@@ -66,8 +69,9 @@ class Household:
         create_skill(self.owner, f"---\nname: {name}\ndescription: a{MARKUP}\n---\nsudo {MARKUP}")
         Connector.objects.create(owner=self.owner, name=name, url="https://example.com/")
         create_channel(self.owner, name=name, members=[row])
-        issue_token(self.owner)
-        ensure_user(name)
+        create_token(self.owner, MARKUP, ["read"], [row])
+        share(row, "approver", ensure_user(name), by=self.owner)
+        share(row, "reader", group=Group.objects.create(name=name + MARKUP), by=self.owner)
         for step in (call("ask_user", question=MARKUP, options=[MARKUP]), call("notify", text=".")):
             other = InlineBot(self.owner, self.model, bot.broker)
             other.rule("ask", "notify")
@@ -104,10 +108,14 @@ def test_query_counts_do_not_grow_with_what_a_page_lists(household, client):
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="It counts SQLite's instructions.")
+@pytest.mark.parametrize("role", ["owner", "reader"])
 @pytest.mark.parametrize("route", ["bot", "computer"])
-def test_the_database_does_no_more_for_a_long_past_than_for_a_short_one(db, client, route):
+def test_the_database_does_no_more_for_a_long_past_than_for_a_short_one(db, client, route, role):
     def instructions(bot):
-        client.force_login(bot.owner)
+        visitor = bot.owner if role == "owner" else ensure_user(f"{bot.name}-reader")
+        if role != "owner":
+            share(bot, role, visitor, by=bot.owner)
+        client.force_login(visitor)
         path, counted = reverse(route, args=[bot.pk]), []
         client.get(path)
         connection.connection.set_progress_handler(lambda: counted.append(1), 1)
@@ -121,6 +129,22 @@ def test_the_database_does_no_more_for_a_long_past_than_for_a_short_one(db, clie
     give_history(long, 1000)
     assert instructions(long) < 1.1 * alone
     assert instructions(short) < 1.1 * alone
+
+
+def test_a_thread_with_fifty_members_makes_no_more_queries_than_with_none(db, client):
+    def look(bot, visitor):
+        client.force_login(visitor)
+        client.get(path := reverse("bot", args=[bot.pk]))
+        with CaptureQueriesContext(connection) as made:
+            page = client.get(path).text
+        return len(made), len(set(re.findall(r"member-\d+", page)))
+
+    alone, shared = (create_bot(ensure_user(name), name=name) for name in ("alone", "shared"))
+    give_history(alone, 100)
+    give_history(shared, 100, members=50)
+    queries, _ = look(alone, alone.owner)
+    assert look(shared, shared.owner) == (queries, 20)
+    assert look(shared, ensure_user("member-40")) == (queries, 20)
 
 
 def test_no_page_holds_inline_script_or_lets_text_become_markup(household, client):

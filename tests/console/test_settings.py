@@ -184,7 +184,9 @@ def test_a_skill_is_imported_from_a_folder_and_a_proposal_is_accepted(visit, api
     api.ask("DELETE", f"/skills/{skill}/")
 
 
-def test_the_account_sets_a_zone_tests_a_receiver_and_issues_tokens(visit, api, site, deployment):
+def test_the_account_sets_a_zone_tests_a_receiver_and_issues_tokens(
+    visit, api, site, deployment, talker
+):
     page = visit("/account/", api)
     field(page, "Time zone").fill("Mars/Olympus")
     field(page, "Notification URLs").fill(site.put("/told", b""))
@@ -196,13 +198,26 @@ def test_the_account_sets_a_zone_tests_a_receiver_and_issues_tokens(visit, api, 
     expect(page.locator("#receivers")).to_contain_text("delivered")
     assert [one.method for one in site.visits if one.path == "/told"] == ["POST"]
 
+    button(page, "New token").click()
+    field(page, "Name").fill("Reports")
+    page.get_by_label("manage bots").check()
+    page.get_by_label("Only some").check()
     button(page, "Create token").click()
-    program = Api(deployment, field(page, "New token").input_value())
+    expect(page.locator("#token-form .error")).to_contain_text("Name a bot")
+    page.get_by_label(talker.name).check()
+    button(page, "Create token").click()
+    program = Api(deployment, field(page, "Your new token").input_value())
     assert program.get("/me/")["timezone"] == "Europe/Lisbon"
-    program.patch("/me/", timezone="UTC", notify_urls=[])
-    button(page, "Revoke").first.click()
+    assert program.status("POST", f"{talker.path}/messages/", text="Hello.") == 403
+    api.patch("/me/", timezone="UTC", notify_urls=[])
+    page.reload()
+    listed = page.locator("#tokens li", has_text="Reports")
+    expect(listed).to_contain_text(
+        re.compile(f"read manage.*{talker.name}.*until.*last used", re.S)
+    )
+    button(page, "Revoke Reports").click()
     confirm(page, "Revoke")
-    expect(button(page, "Revoke")).to_have_count(1)
+    expect(listed).to_have_count(0)
     assert program.status("GET", "/me/") == 401
 
 

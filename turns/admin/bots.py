@@ -3,8 +3,11 @@
 from decimal import Decimal
 from typing import Any, cast
 
-from django.contrib import admin
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin.helpers import ActionForm
 from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
@@ -12,6 +15,8 @@ from django.utils.html import format_html_join
 
 from policy.admin.read_only import ReadOnlyAdmin
 from turns.actions.bots import delete_bot
+from turns.actions.transfer import transfer_bot
+from turns.base.errors import Conflict
 from turns.engine.ending import end_all_turns
 from turns.models import Bot, Secret
 
@@ -24,17 +29,25 @@ NOT_BINDING = {
 }
 
 
+class BotActionForm(ActionForm):
+    new_owner = forms.CharField(label="New owner’s username, to hand on:", required=False)
+
+
 @admin.register(Bot)
 class BotAdmin(admin.ModelAdmin):
     list_display = "__str__", "owner", "status", "computer", "own_cap", "work"
-    list_filter = "status", "guest__provider", "guest__state"
+    list_filter = "status", "owner__is_active", "guest__provider", "guest__state"
     list_select_related = "owner", "guest"
     search_fields = "name", "owner__username"
     ordering = "owner__username", "name"
     # The rest is the owner's to change.
-    readonly_fields = "name", "owner", "mission", "scripted", "status", "computer", "payer", "work"
+    readonly_fields = (
+        *("name", "owner", "shared_with", "mission", "scripted"),
+        *("status", "computer", "payer", "work"),
+    )
     fields = (*readonly_fields, "daily_budget_usd", "fetch_within_egress")
-    actions = ["stop_turns"]
+    actions = ["stop_turns", "hand_on"]
+    action_form = BotActionForm
 
     def get_form(self, *arguments: Any, **options: Any) -> Any:
         return super().get_form(*arguments, **options, help_texts=NOT_BINDING)
@@ -50,6 +63,10 @@ class BotAdmin(admin.ModelAdmin):
     def computer(self, bot: Bot) -> str:
         return f"{bot.guest.provider}, {bot.guest.state}" if bot.guest.has_computer else "none"
 
+    def shared_with(self, bot: Bot) -> str:
+        members = bot.members.select_related("user", "group").order_by("created_at")
+        return ", ".join(f"{member} ({member.role})" for member in members) or "nobody"
+
     def work(self, bot: Bot) -> str:
         pages = {"rules": "policy_rule", "trail": "policy_decision", "turns": "turns_turn"}
         links = (
@@ -62,6 +79,34 @@ class BotAdmin(admin.ModelAdmin):
         for bot in bots:
             end_all_turns(bot, by=cast(User, request.user))
         self.message_user(request, "Their turns were cancelled.")
+
+    @admin.action(
+        description="Hand on the selected bots of deactivated owners", permissions=["change"]
+    )
+    def hand_on(self, request: HttpRequest, bots: QuerySet[Bot]) -> None:
+        name = request.POST.get("new_owner", "").strip()
+        if not (heir := User.objects.filter(username=name, is_active=True).first()):
+            problem = "Give an active user’s name as the new owner, beside the action."
+            self.message_user(request, problem, messages.ERROR)
+            return
+        for bot in bots:
+            if problem := self._hand_on(request, bot, heir):
+                self.message_user(request, f"{bot} was not handed on. {problem}", messages.ERROR)
+            else:
+                self.log_change(request, bot, f"Handed to {heir}.")
+                self.message_user(request, f"{bot} now belongs to {heir}.")
+
+    def _hand_on(self, request: HttpRequest, bot: Bot, heir: User) -> str:
+        """Return why it could not be done, or nothing."""
+        if bot.owner.is_active:
+            return f"Its owner, {bot.owner}, is active, and only they can do that."
+        try:
+            transfer_bot(bot, heir, by=cast(User, request.user))
+        except ValidationError as error:
+            return " ".join(error.messages)
+        except Conflict as error:
+            return str(error)
+        return ""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

@@ -1,4 +1,4 @@
-// How a test notification went, for URLs that may not be saved yet.
+// What only a reply holds: how a test notification went, and a new token.
 
 import { showErrors, toast } from "./notices.js";
 
@@ -8,4 +8,12 @@ document.addEventListener("sent", ({ target, detail: receivers }) => {
   if (!receivers.length) failures.push("Write a URL to test.");
   if (failures.length) showErrors(target.form, { notify_urls: failures });
   else toast("The test was delivered.");
+});
+
+document.addEventListener("sent", ({ target, detail }) => {
+  if (target.id !== "token-form") return;
+  const made = document.getElementById("made-token");
+  made.querySelector("input").value = detail.token;
+  made.hidden = false;
+  made.scrollIntoView({ block: "nearest" });
 });

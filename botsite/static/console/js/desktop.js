@@ -1,4 +1,4 @@
-// The live desktop. The server drops a viewer's input unless the owner has control.
+// The live desktop. The server drops a viewer's input unless they have control.
 
 import { toast } from "./notices.js";
 
@@ -6,10 +6,12 @@ import { toast } from "./notices.js";
 const LEAVE_KEY = "F8";
 
 const screen = document.getElementById("screen");
+// Only those who may take control have it.
 const clipboard = document.getElementById("clipboard-text");
 const { default: RFB } = await import(screen.dataset.novnc);
 let viewer;
-let hadControl = false;
+// Whether control was taken in this tab. Someone else's taking it must not catch this keyboard.
+let wantsKeyboard = false;
 // Whether the clipboard box holds text that the owner wrote and has yet to send.
 let isUnsent = false;
 
@@ -18,7 +20,7 @@ function connect() {
   viewer.scaleViewport = true;
   viewer.background = "transparent";
   viewer.addEventListener("connect", () => screen.classList.add("connected"));
-  viewer.addEventListener("clipboard", ({ detail }) => showCopied(detail.text));
+  viewer.addEventListener("clipboard", ({ detail }) => clipboard && showCopied(detail.text));
   viewer.addEventListener("disconnect", () => {
     screen.classList.remove("connected");
     viewer = null;
@@ -27,28 +29,32 @@ function connect() {
 
 function follow() {
   const { state, wanted, controller } = document.getElementById("computer-state").dataset;
-  const hasControl = controller === "owner";
+  const hasControl = controller === "owner" && Boolean(clipboard);
   // A viewer keeps the computer awake, which a tab out of sight must not do.
   const watching = state === "running" && wanted === state && (hasControl || !document.hidden);
   if (watching && !viewer) connect();
   if (!watching) viewer?.disconnect();
   screen.classList.toggle("controlled", hasControl);
   screen.tabIndex = hasControl ? 0 : -1;
-  document.getElementById("clipboard-actions").disabled = !hasControl;
+  if (clipboard) document.getElementById("clipboard-actions").disabled = !hasControl;
   if (viewer) viewer.viewOnly = !hasControl;
-  if (hasControl && !hadControl) viewer?.focus();
-  hadControl = hasControl;
+  if (hasControl && wantsKeyboard) viewer?.focus();
+  if (hasControl) wantsKeyboard = false;
 }
 
-document.getElementById("clipboard-send").addEventListener("click", () => {
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("[hx-post$='/control/']")) wantsKeyboard = true;
+});
+
+document.getElementById("clipboard-send")?.addEventListener("click", () => {
   if (!viewer) return toast("The desktop is not connected.", { bad: true });
   viewer.clipboardPasteFrom(clipboard.value);
   isUnsent = false;
   toast("It is on the computer's clipboard.");
 });
 
-clipboard.addEventListener("input", () => (isUnsent = clipboard.value !== ""));
-clipboard.form.addEventListener("htmx:beforeRequest", () => (isUnsent = false));
+clipboard?.addEventListener("input", () => (isUnsent = clipboard.value !== ""));
+clipboard?.form.addEventListener("htmx:beforeRequest", () => (isUnsent = false));
 
 function showCopied(text) {
   if (!isUnsent) clipboard.value = text;

@@ -2,6 +2,8 @@
 
 import { lines } from "./edits.js";
 
+const DAY_MS = 24 * 60 * 60 * 1000;
+
 function pair(line) {
   const [name, ...rest] = line.split(":");
   return [name.trim(), rest.join(":").trim()];
@@ -29,6 +31,7 @@ const SHAPES = {
   secret,
   crlf: (field) => field.value.replaceAll("\n", "\r\n"),
   nullable: (field) => field.value || null,
+  daysFromNow: (field) => (field.value ? new Date(Date.now() + field.value * DAY_MS) : null),
   lines: (field) => lines(field.value),
   // These are left out when empty, so that the API keeps what it has.
   anyText: (field) => field.value || undefined,

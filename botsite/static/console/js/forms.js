@@ -130,7 +130,7 @@ function succeed(element, reply) {
     document.querySelector(`[data-toggle="${fold.id}"]`)?.focus();
   }
   showRelevant();
-  if (warnIf && reply?.[warnIf]) toast(warning, { bad: true });
+  if (warnIf && reply?.[warnIf]) toast(warning ?? reply[warnIf], { bad: true });
   else if (done) toast(done);
   if (then) location.assign(then.replace("{id}", reply?.id));
 }

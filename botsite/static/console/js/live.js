@@ -1,8 +1,8 @@
 // Keep the page current. It is always fetched whole, so no missed event can leave a gap.
 
-import { showTrouble } from "./notices.js";
+import { showTrouble, toast } from "./notices.js";
 import { keepingFocus, remember, update } from "./regions.js";
-import { listen } from "./stream.js";
+import { isNewer, listen } from "./stream.js";
 import { guardingTaps } from "./taps.js";
 
 const PAUSE_MS = 250;
@@ -10,7 +10,7 @@ const HIDDEN_PAUSE_MS = 2000;
 const PATIENCE_MS = 20000;
 
 const page = document.body.dataset;
-let shown = Number(page.lastEvent);
+let shown = page.lastEvent;
 let connected = true;
 let busy = false;
 let stale = false;
@@ -55,11 +55,15 @@ async function fetchPage() {
     signal: AbortSignal.timeout(PATIENCE_MS),
   });
   if (response.status === 401) return "signed-out";
-  if (response.status === 404) return "gone";
+  if (response.status === 404 && page.role && page.role !== "owner") leave();
+  if ([403, 404].includes(response.status)) return "gone";
   if (!response.ok) return "offline";
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (changesMade !== changesBefore) return "outdated";
-  shown = Number(fresh.body.dataset.lastEvent);
+  const { role, takesOver, lastEvent } = fresh.body.dataset;
+  // Another role has other controls and scripts, also outside the live parts.
+  if (role !== page.role || takesOver !== page.takesOver) location.reload();
+  shown = lastEvent;
   document.title = fresh.title;
   keepingFocus(() => {
     guardingTaps(() => update(fresh));
@@ -67,8 +71,15 @@ async function fetchPage() {
   });
 }
 
+/** What a bot said must not stay on the screen of someone who has lost it. */
+function leave() {
+  document.getElementById("main").hidden = true;
+  sessionStorage.setItem("parting", "That bot is no longer shared with you.");
+  location.replace("/");
+}
+
 function hear(news) {
-  if (news.after > shown || !news.connected || !connected) refresh();
+  if (isNewer(news.after, shown) || !news.connected || !connected) refresh();
   connected = news.connected;
 }
 
@@ -91,6 +102,8 @@ function subscribe() {
   follow();
 }
 
+if (sessionStorage.parting) toast(sessionStorage.parting, { bad: true });
+sessionStorage.removeItem("parting");
 remember(document);
 subscribe();
 // No event tells of a renamed bot, or of a computer that fell asleep.

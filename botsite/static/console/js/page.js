@@ -27,7 +27,7 @@ const CLICKS = {
   toggle(id, button) {
     const open = !document.getElementById(id).classList.contains("open");
     setFold(id, open);
-    if (open) document.getElementById(id).querySelector(":checked, input, textarea, a")?.focus();
+    if (open) document.getElementById(id).querySelector(":checked, input:not([type=hidden]), textarea, a")?.focus();
     if (open) button.closest(".approval")?.scrollIntoView({ block: "end" });
   },
   fill: (json, { form }) => fill(form, JSON.parse(json)),

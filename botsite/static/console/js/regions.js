@@ -29,6 +29,8 @@ export function update(freshPage) {
   for (const [form, fresh] of forms) {
     if (form.isConnected || !document.contains(fresh) || !(form.ariaBusy || isEdited(form))) continue;
     if (sources.has(fresh)) sources.set(form, sources.get(fresh));
+    // An approver's own version takes the place of whichever one the card now shows.
+    if (form.elements.revision) form.elements.revision.value = fresh.elements.revision.value;
     fresh.replaceWith(form);
   }
   for (const { id } of openFolds) setFold(id, true);

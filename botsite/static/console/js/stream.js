@@ -3,7 +3,19 @@
 const KINDS = ["row", "turn", "approval", "activity"];
 const RETRY_MS = 2000;
 
-/** Call `tell` with the newest event's number and whether the stream is up. Returns a stopper. */
+/** An id is a place in the person's own log, and then `_OWNER-PLACE` for each other log. */
+function placesOf(id) {
+  const [own, ...others] = id.split("_");
+  return new Map([["own", own], ...others.map((other) => other.split("-"))]);
+}
+
+/** Whether the event with this id came after a page that was made at the id `shown`. */
+export function isNewer(id, shown) {
+  const seen = placesOf(shown);
+  return [...placesOf(id)].some(([log, place]) => Number(place) > Number(seen.get(log) ?? -1));
+}
+
+/** Call `tell` with the newest event's id and whether the stream is up. Returns a stopper. */
 export function listen(after, tell) {
   let source, retry;
   const connect = () => {
@@ -11,13 +23,14 @@ export function listen(after, tell) {
     source.onopen = () => tell({ after, connected: true });
     source.onerror = () => {
       // A browser gives up for good on an error status, such as a proxy's during a restart.
+      // The server also ends the stream when a bot is taken away, which the refresh then shows.
       source.close();
       retry = setTimeout(connect, RETRY_MS);
       tell({ after, connected: false });
     };
     for (const kind of KINDS) {
       source.addEventListener(kind, (event) => {
-        after = Number(event.lastEventId);
+        after = event.lastEventId;
         tell({ after, connected: true });
       });
     }

@@ -13,7 +13,7 @@ let seen = newest();
 function offerJump() {
   jump.hidden = thread.scrollTop > -AWAY_PIXELS;
   if (jump.hidden) seen = newest();
-  const waits = document.querySelector(".approval, .answer");
+  const waits = document.querySelector(".approval .allow, .answer");
   const news = seen === newest() ? "Latest" : "New messages";
   jump.lastElementChild.textContent = waits ? "Waiting on you" : news;
 }
