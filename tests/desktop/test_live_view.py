@@ -96,7 +96,7 @@ def test_each_encoding_of_the_real_server_is_measured(bot, api):
             viewer, asked = Viewer(socket), [*encodings, fences, cursor, last_rectangle]
             socket.send(pixel_format + struct.pack(f">BxH{len(asked)}i", 2, len(asked), *asked))
             socket.send(struct.pack(">BBHHHH", 3, 0, 0, 0, 1280, 800))
-            viewer.read(500)
+            viewer.read(26)  # The server's own fence, and the start of the picture.
             socket.send(struct.pack(">B3xIB", 248, 2**31, 8) + b"the end.")
             while b"the end." not in viewer.received[-100:]:
                 viewer.received += socket.recv(timeout=60)

@@ -122,7 +122,7 @@ const formOf = (element) => (element.dataset.fields ? element.form : element);
 
 function succeed(element, reply) {
   const { then, done, warnIf, warning } = element.dataset;
-  const fold = element.matches("[data-reset], form[hx-patch]") && element.closest(".fold");
+  const fold = element.matches("[data-reset], form[hx-patch], .editor") && element.closest(".fold");
   clearErrors(formOf(element));
   element.dispatchEvent(new CustomEvent("sent", { bubbles: true, detail: reply }));
   if (fold && !isEdited(element)) {
