@@ -14,6 +14,8 @@ from botsite.operations import passphrases
 from botsite.operations.backup import MANIFEST
 from botsite.operations.restore import INTERRUPTED
 from botsite.settings.home import share_keys
+from botsite.sign_on.admission import admit
+from botsite.sign_on.claims import Person
 from botsite.users import ensure_user
 from guests.host.confinement import LAUNCHER_ENV
 from guests.host.disk import Disk
@@ -31,11 +33,13 @@ AWKWARD = 'tab\t "quote" \\ \u2028 line\r\nnaïve 🎉'
 
 
 @pytest.fixture
-def backup(home, inline, manage, folder):
+def backup(home, inline, manage, folder, settings):
+    settings.OIDC_GROUPS = ["team"]
     inline.run(call("update_memory", tier="profile", text=AWKWARD), say(AWKWARD), text=AWKWARD)
     vault.store_secret(inline.row, "KEY", "hunter2-hunter2")
     artifacts.store(inline.row, b"\x00\xffbytes")
     inline.rule("deny", "shell", match={"command": "rm *"})
+    admit(Person("https://id.example", "subject", "member", frozenset(["team"])))
     manage("backup", folder / "backup.zip")
     return folder / "backup.zip"
 
@@ -89,6 +93,7 @@ def test_every_row_survives_a_trip_through_another_servers_sqlite(
     assert (folder / "elsewhere/keys/django").read_text() == (
         folder / "home/keys/django"
     ).read_text()
+    assert User.objects.get(identity__subject="subject").identity.granted.get().name == "sso:team"
     assert ensure_user("newcomer").pk > inline.row.owner_id
     assert inline.run(say("Again.")).stop_reason == "finished"
 
