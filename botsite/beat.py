@@ -22,6 +22,7 @@ EVERY_SECONDS = {
     chores.fire_routines: settings.SWEEP_SECONDS,
     chores.cancel_overdue_waits: settings.SWEEP_SECONDS,
     chores.deliver_notifications: settings.SWEEP_SECONDS,
+    chores.run_chat_apps: settings.SWEEP_SECONDS,
     chores.send_reminders: min(60, settings.REMINDER_SECONDS),
     chores.file_artifacts: settings.SWEEP_SECONDS,
     chores.remove_orphans: settings.SWEEP_SECONDS,

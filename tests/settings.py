@@ -5,6 +5,8 @@ import os
 import shutil
 import tempfile
 
+from tests.harness.nowhere import NO_CHAT_SERVICES
+
 _home = tempfile.mkdtemp(prefix="bs-")
 os.chmod(_home, 0o711)  # noqa: PTH101 - guests run as another user
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
@@ -17,6 +19,7 @@ os.environ.update(
     BOTSITE_ENV_FILE=os.devnull,
     DATABASE_URL=os.environ.get("TEST_DATABASE_URL", ""),
     REDIS_URL="",
+    **NO_CHAT_SERVICES,
 )
 
 from botsite.settings import *  # noqa: E402, F403

@@ -9,6 +9,7 @@ from django.utils import timezone
 from guests import lifecycle
 from guests.desktop import control
 from turns import housekeeping
+from turns.chat_apps.station import Station
 from turns.connectors import sweep
 from turns.context import artifacts
 from turns.engine import computer, recovery, snapshots
@@ -59,6 +60,12 @@ def cancel_overdue_waits() -> None:
 @shared_task
 def deliver_notifications() -> None:
     delivery.deliver_due()
+
+
+@shared_task
+def run_chat_apps() -> None:
+    """It goes on for as long as this beat holds a link."""
+    Station().run()
 
 
 @shared_task

@@ -21,12 +21,15 @@ from turns.models import (
     Attachment,
     CapWarning,
     Chain,
+    ChatPost,
+    ChatUpdate,
     Context,
     Entry,
     Event,
     FoundAddress,
     HookPost,
     Memory,
+    PairingCode,
     Placeholder,
     Row,
     Run,
@@ -37,6 +40,7 @@ from turns.models import (
 BATCH_ROWS = 500
 ARTIFACTS_KEPT = timedelta(days=30)
 EVENTS_KEPT = timedelta(days=7)
+CHAT_RECORDS_KEPT = timedelta(days=30)
 HISTORY_KEPT = timedelta(days=90)
 # A file is stored a moment before the row that carries it.
 UNATTACHED_KEPT = timedelta(hours=1)
@@ -60,6 +64,8 @@ def expire() -> None:
         Placeholder.objects.filter(expires_at__lt=now),
         SignInRecord.objects.filter(expires_at__lt=now),
         Context.objects.filter(is_main=False).exclude(pk__in=_contexts_in_use(now)),
+        PairingCode.objects.filter(expires_at__lt=now),
+        *_old_chat_records(now),
         Session.objects.filter(expire_date__lt=now),
     ):
         _delete(rows)
@@ -67,6 +73,17 @@ def expire() -> None:
     for bot_id in list(old.values_list("bot", flat=True).distinct()):
         ids = set(old.filter(bot=bot_id).values_list("pk", flat=True))
         _disown(ids - _artifacts_named_for(bot_id))
+
+
+def _old_chat_records(now: datetime) -> list[QuerySet[Any]]:
+    """Work that goes on keeps its way back to the chat, and its buttons."""
+    old, going = {"created_at__lt": now - CHAT_RECORDS_KEPT}, Turn.objects.unfinished()
+    updates = ChatUpdate.objects.filter(**old, due_at=None)
+    posts = ChatPost.objects.filter(**old).exclude(row__state=Row.State.OPEN)
+    return [
+        updates.exclude(row__turn__origin__in=going.values("origin")),
+        posts.exclude(approval__state=Approval.State.PENDING),
+    ]
 
 
 def _contexts_in_use(now: datetime) -> QuerySet[Any]:

@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import Group, User
+from django.db.models import QuerySet
 from django.db.models.signals import m2m_changed, post_delete, post_save, pre_delete
 from django.dispatch import receiver
 
@@ -21,9 +22,10 @@ from guests.signals import (
 )
 from turns.actions import undo
 from turns.actions.bots import stop_bots_of
+from turns.chat_apps import routing
 from turns.events.log import note_activity, wake_streams
-from turns.events.outbox import alert
-from turns.models import Account, Bot, Turn
+from turns.events.outbox import alert, reminded
+from turns.models import Account, Approval, Bot, Turn
 from turns.secrets import placeholders, vault
 
 
@@ -93,3 +95,8 @@ def report_blocked_host(guest_id: UUID, host: str, **_: Any) -> None:
     if bot := Bot.objects.filter(guest_id=guest_id).first():
         turn = bot.turns.filter(state=Turn.State.RUNNING).order_by("created_at").first()
         alert(bot, "egress_blocked", f"{host} is not on the allow list.", turn)
+
+
+@receiver(reminded)
+def remind_in_chats(approval: Approval, people: QuerySet[User], **_: Any) -> None:
+    routing.remind(approval, people)

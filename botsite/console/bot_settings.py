@@ -10,6 +10,7 @@ from django.db.models import Prefetch, Sum
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 
+from botsite.console.chat_apps import chat_apps
 from botsite.console.pages import Visit, bot_of, page, signed_in
 from botsite.console.skills import flagged_lines
 from guests.models import EgressPreset
@@ -132,7 +133,7 @@ def connectors(bot: Bot) -> Context:
 SECTIONS: dict[str, Callable[[Bot], Context]] = {
     show.__name__: show
     for show in (general, members, rules, routines, memory, secrets, egress, skills, connectors)
-}
+} | {"chat-apps": chat_apps}
 
 
 @signed_in

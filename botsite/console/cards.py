@@ -11,7 +11,6 @@ from django.shortcuts import get_object_or_404, render
 from django.utils.html import escape
 
 from botsite.console.diffs import Line, diff
-from botsite.console.markup import is_hidden
 from botsite.console.pages import Visit, signed_in
 from guests import files
 from guests.errors import GuestError, Missing
@@ -26,6 +25,7 @@ from turns import access
 from turns.actions.approval_edits import EDITABLE
 from turns.actions.parked import ParkedCall
 from turns.base.errors import CallFailed
+from turns.base.text import is_hidden
 from turns.models import Approval, Call, Role
 from turns.models.approvals import ApprovalQuerySet
 from turns.secrets import vault

@@ -13,6 +13,7 @@ from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
 from botsite.console.literals import keep_literals
+from turns.base.text import is_hidden
 
 MAX_PATH_CHARS = 200
 # The only relative address that a bubble may hold.
@@ -32,18 +33,6 @@ _cleaner = nh3.Cleaner(
     set_tag_attribute_values={"a": {"target": "_blank"}, "table": {"tabindex": "0"}},
     url_schemes={"http", "https", "mailto"},
     url_relative=lambda url: url if ATTACHMENT_PATH.fullmatch(url) else None,
-)
-
-# Letters, marks and symbols that are drawn as nothing, though their category does not say so.
-BLANKS = frozenset(
-    chr(code)
-    for span in (
-        (0x034F, 0x115F, 0x1160, 0x17B4, 0x17B5, 0x2800, 0x3164, 0xFFA0, 0xFFFC, 0x1D159),
-        range(0x180B, 0x1810),
-        range(0xFE00, 0xFE10),
-        range(0xE0100, 0xE01F0),
-    )
-    for code in span
 )
 
 
@@ -88,10 +77,6 @@ _parser.add_render_rule("link_open", _link)
 @lru_cache(maxsize=1024)
 def markdown(text: str, files: tuple[Attached, ...] = ()) -> SafeString:
     return mark_safe(_cleaner.clean(_parser.render(text, {"files": files})))
-
-
-def is_hidden(character: str) -> bool:
-    return character in BLANKS or not (character.isprintable() or character in "\n\t")
 
 
 def revealed(text: object) -> SafeString:

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from botsite.operations import broker
 from guests.models import Guest, GuestHost, Provider, State, seconds_ago
 from policy.plumbing import full_disk
-from turns.models import Activity, Approval, Event, StopReason, Turn, Usage
+from turns.models import Activity, Approval, ChatLink, ChatPost, Event, StopReason, Turn, Usage
 
 # Deleting a bot deletes its turns, so a total of them could fall, which a counter must not.
 RECENT_SECONDS = 600
@@ -22,6 +22,7 @@ class Figures(Collector):
         yield from _turns()
         yield from _spending()
         yield from _guests()
+        yield from _chat_apps()
         yield from _broker()
         yield from _disk()
 
@@ -88,6 +89,13 @@ def _guests() -> Iterator[Metric]:
         ("guests", "Its running guests.", _counts(guests.filter(state=State.RUNNING), "host")),
     ):
         yield _gauges(f"guest_host_{name}", text, "host", names, counts)
+
+
+def _chat_apps() -> Iterator[Metric]:
+    states = _counts(ChatLink.objects.all(), "state")
+    yield _gauges("chat_links", "Links to chat apps.", "state", ChatLink.State.values, states)
+    waiting = ChatPost.objects.filter(due_at__isnull=False).count()
+    yield _gauge("chat_posts_waiting", "Messages that wait to go to a chat app.", waiting)
 
 
 def _broker() -> Iterator[Metric]:

@@ -30,6 +30,7 @@ from botsite.settings.home import SECRET_KEY_FILE
 from guests.host.disk import Disk
 from guests.models import ChangeSet, Controller, Guest, GuestHost, State
 from policy.plumbing import encryption
+from turns.chat_apps import links
 from turns.engine.ending import end_turn
 from turns.models import Arrival, Cause, Notification, Routine, StopReason, Turn
 from turns.routines.runs import requeue_unread_posts
@@ -169,6 +170,7 @@ def _bring_to_rest() -> None:
     while turn := moving.order_by("-created_at").first():
         end_turn(turn, StopReason.ERROR, INTERRUPTED)
     Notification.objects.all().delete()
+    links.pause_all()
     ChangeSet.objects.all().expire()  # A backup holds no snapshots.
     GuestHost.objects.update(seen_at=None)
     Guest.objects.update(controller=Controller.BOT)

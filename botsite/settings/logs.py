@@ -82,6 +82,8 @@ LOGGING = {
         "paramiko": {"level": "CRITICAL"},
         # These quote parts of a notification URL in ways that no pattern could find.
         "apprise": {"level": "CRITICAL"},
+        # It logs whole requests when one fails, which its caller reports anyway.
+        "slack_sdk": {"level": "CRITICAL"},
         "urllib3": {"level": "CRITICAL"},
     },
 }

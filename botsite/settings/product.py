@@ -16,6 +16,8 @@ CHOSEN_HELPERS = env.items("BOTSITE_HELPER_MODEL") + env.items("BOTSITE_GROUNDIN
 GROUNDING_URL = env.url("BOTSITE_GROUNDING_URL", "http", "https")
 GROUNDING_TOKEN = env.text("BOTSITE_GROUNDING_TOKEN")
 SEARXNG_URL = env.url("BOTSITE_SEARXNG_URL", "http", "https")
+TELEGRAM_URL = env.url("BOTSITE_TELEGRAM_URL", "http", "https") or "https://api.telegram.org"
+SLACK_URL = env.url("BOTSITE_SLACK_URL", "http", "https") or "https://slack.com"
 
 TURN_SECONDS = env.seconds("BOTSITE_TURN_SECONDS", 900)
 TASK_SECONDS = env.seconds("BOTSITE_TASK_SECONDS", 3600)

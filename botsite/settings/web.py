@@ -56,7 +56,11 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["botsite.console.tags", "botsite.sign_on.tags"],
+            "builtins": [
+                "botsite.console.tags",
+                "botsite.console.chat_apps",
+                "botsite.sign_on.tags",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -9,7 +9,7 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.db import connections, transaction
 
 from guests import lifecycle
-from tests.api.operations import PREFIX
+from tests.api.operations import PREFIX, TELEGRAM
 from tests.api.world import World
 
 
@@ -58,6 +58,7 @@ def no_other_hosts(monkeypatch):
 def application(worlds, db, no_other_hosts, settings, monkeypatch):
     # The rate limit counts in the cache.
     settings.CACHES = {"default": {"BACKEND": "django.core.cache.backends.dummy.DummyCache"}}
+    settings.TELEGRAM_URL = TELEGRAM.url
     # Saving a provider tries it, and a generated address must never be visited.
     monkeypatch.setattr("turns.llm.transport.list_models", lambda *_: [])
     monkeypatch.setattr("turns.actions.providers._ask", lambda *_: None)

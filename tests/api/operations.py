@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from drf_spectacular.generators import SchemaGenerator
 
 from tests.api.world import machine_fields, png, skill_named
+from tests.harness.telegram import Telegram
 
 PREFIX = "/api/v1"
 SCHEMA = SchemaGenerator().get_schema(public=True)
@@ -18,6 +19,9 @@ NAMED = {
     "blocked-hosts/": "blocked_host",
     "bots/": "bot",
     "channels/": "channel",
+    "chat-apps/": "chat_link",
+    "groups/": "chat",
+    "pairings/": "pairing",
     "connectors/": "connector",
     "files/": "file",
     "hooks/": "hook",
@@ -33,6 +37,8 @@ NAMED = {
     "turns/": "turn",
 }
 MACHINE = machine_fields()
+TELEGRAM = Telegram()
+CHAT_TOKEN = TELEGRAM.new_account().token
 
 
 def bodies(world):
@@ -54,6 +60,8 @@ def bodies(world):
             "skills": [str(world.skill.pk)],
             "connectors": [str(world.connector.pk)],
         },
+        "/bots/{bot_id}/chat-apps/": {"kind": "telegram", "token": CHAT_TOKEN},
+        "/me/chat-places/": {"bot": bot, "chat": str(world.chat.pk)},
         "/bots/{bot_id}/computer/type/": {"text": "Hello."},
         "/bots/{bot_id}/members/": {"user": "colleague", "role": "member"},
         "/bots/{bot_id}/members/{id}/": {"role": "approver"},

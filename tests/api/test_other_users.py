@@ -22,6 +22,7 @@ ID_FIELDS = [
 THINGS = {
     "bot": "bot",
     "bots": "bot",
+    "chat": "chat",
     "members": "bot",
     "skills": "skill",
     "connectors": "connector",

@@ -77,6 +77,11 @@ class World:
         self.secret = store_secret(bot, mark, "a secret value")
         self.artifact = artifacts.store(bot, mark.encode())
         self.blocked_host = BlockedHost.objects.create(guest=bot.guest, host=f"{mark}.invalid")
+        self.chat_link = bot.chat_links.create(
+            kind="telegram", account=mark, handle=mark, tokens="{}"
+        )
+        self.chat = self.chat_link.chats.create(address="-1", title=mark)
+        self.pairing = user.pairings.create(kind="telegram", person=mark, name=mark)
         note_activity(bot, "wake_failed", mark)
         Usage.objects.create(
             day=timezone.now().date(), owner=user, bot_id=bot.pk, payer_id=bot.pk, model=mark

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
 
@@ -34,6 +34,8 @@ class Evidence:
     files: str
     # When guest hosts were killed. Their guests die with them, and so does any command.
     reboots: list[tuple[datetime, datetime]]
+    # The bubbles that reached the chat app, in order.
+    chat: list[str] = field(default_factory=list)
 
 
 def gather(owner, reboots):
@@ -43,6 +45,7 @@ def gather(owner, reboots):
         api.http.get(f"{path}/computer/files/", params={"path": name})
         for name in ("ledger", "journal")
     ]
+    posted = owner.app.posted if owner.app else []
     return Evidence(
         accepted=owner.accepted,
         decisions=owner.decisions,
@@ -58,6 +61,7 @@ def gather(owner, reboots):
         },
         files="\n".join(file.raise_for_status().text for file in files if file.status_code != 404),
         reboots=reboots,
+        chat=[one.text for one in posted if jobs.STEP.fullmatch(one.text)],
     )
 
 
@@ -66,6 +70,7 @@ def check(evidence):
     yield from _check_turns(evidence)
     yield from _check_jobs(evidence)
     yield from _check_order(evidence)
+    yield from _check_chat(evidence)
     yield from _check_approvals(evidence)
     yield from _check_steps(evidence)
 
@@ -109,6 +114,17 @@ def _check_order(evidence):
     for earlier, later in pairwise(places):
         if earlier > later:
             yield DISORDERED, f"{posted[earlier]} was read before {posted[later]}"
+
+
+def _check_chat(evidence):
+    """A post may be sent again after a fault, but is never lost or overtaken."""
+    for step in jobs.replies_to(evidence.accepted):
+        if step not in evidence.chat:
+            yield LOST, f"{step} never reached the chat"
+    arrived = list(dict.fromkeys(evidence.chat))
+    written = dict.fromkeys(row["text"] for row in evidence.rows if row["text"] in arrived)
+    if arrived != list(written):
+        yield DISORDERED, f"the chat got {arrived}, and the thread has {list(written)}"
 
 
 def _check_approvals(evidence):

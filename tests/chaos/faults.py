@@ -29,6 +29,7 @@ POINTS = [
         for tool in ("shell", "edit", "send_to_user")
     ),
     *((role, point) for role in ("serve", "beat") for point in ("writing", "recorded")),
+    *(("beat", point) for point in ("received", "sent")),
 ]
 
 
@@ -117,6 +118,28 @@ def long_outage(run, random):
         planner.is_down = False
 
 
+def chat_outage(run, random):
+    """Both services fail and drop their sockets, and Slack gives up what it could not deliver."""
+    sockets = [socket for owner in run.owners for socket in getattr(owner.app, "sockets", [])]
+    for server in run.rig.chat_servers:
+        server.is_down = True
+    for socket in sockets:
+        socket.close()
+    time.sleep(random.uniform(1, 3))
+    for owner in run.owners:
+        if owner.app.kind == "slack":
+            owner.app.unconfirmed.clear()
+    for server in run.rig.chat_servers:
+        server.is_down = False
+    return True
+
+
+def chat_redelivery(run, random):
+    for owner in run.owners:
+        owner.app.deliver_again()
+    return True
+
+
 def fill_disk(run, random):
     with run.rig.full_disk() as has_refused:
         time.sleep(run.rig.lease_seconds * random.uniform(0.2, 1.5))
@@ -137,13 +160,15 @@ FAULTS = {
     "restart postgres": partial(restart_postgres, "fast"),
     "cut ssh": cut_ssh,
     "fill disk": fill_disk,
+    "chat outage": chat_outage,
+    "chat redelivery": chat_redelivery,
     "model long-outage": long_outage,
     **{f"model {name}": partial(spoil_replies, bad) for name, bad in BAD_REPLIES.items()},
 }
 # Traps come in many kinds, so these are dealt more than once.
 COMMON = [
     *("empty redis", "kill redis", "crash postgres", "cut ssh", "cut ssh", "kill guesthost"),
-    *("fill disk", "model long-outage"),
+    *("fill disk", "model long-outage", "chat outage"),
 ]
 
 

@@ -28,7 +28,11 @@ KINDS = {
     "parkedrun": ["gated say"],
     # One post to the bot's hook.
     "post": ["say"],
+    # These are sent from a chat app, and the second is allowed or denied there.
+    "chat": ["say say"],
+    "pressed": ["gated say"],
 }
+FROM_A_CHAT = "chat", "pressed"
 SCHEDULED = "routine", "parkedrun"
 # The jobs that a job leads to.
 SEQUELS = {"question": ["answer"], "child": ["errand", "report"], "waited": ["errand", "report"]}
@@ -75,3 +79,9 @@ def call_for(step, tool):
         "task": call("task", kind="executor", brief=errand),
         "wait": call("task", kind="executor", brief=errand, wait=True),
     }[tool]
+
+
+def replies_to(accepted):
+    """The bubbles that must reach the chat."""
+    sent = [job for job in accepted if kind_of(job) in FROM_A_CHAT]
+    return [step for job in sent for step, tool in steps_of(job).items() if tool == "say"]

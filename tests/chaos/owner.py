@@ -4,11 +4,13 @@ import itertools
 import threading
 import time
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import httpx2
 
 from tests.chaos import jobs
+from tests.harness.waiting import until
 
 # A job that takes longer than this, faults and all, counts as stuck.
 PATIENCE_SECONDS = 240
@@ -18,6 +20,7 @@ MAX_BURST_POSTS = 12
 # A message would withdraw an approval and is refused during a question, so those come last.
 JOINABLE = "command", "bubbles", "edit", "child", "waited"
 KINDS = *JOINABLE, "approval", "question", "routine", "burst", "parkedrun"
+KINDS += "chat", "pressed", "pressed", "chat"
 LAST = *KINDS, "approval"
 
 
@@ -42,6 +45,12 @@ class Owner(threading.Thread):
         self.hook = api.post("/routines/", bot=self.id, name="hook", instruction="Read.", hook=True)
         # Posts have an order only if each is accepted before the next is sent.
         self.posting = threading.Lock()
+        self.app = self.person = None
+
+    def use_chat_app(self, app, person):
+        self.app, self.person = app, person
+        self.api.post(f"{self.path}/chat-apps/", kind=app.kind, **app.tokens)
+        app.write(person, f"{app.prefix}start {self.api.post('/me/pairing-codes/')['code']}")
 
     def run(self):
         try:
@@ -51,6 +60,7 @@ class Owner(threading.Thread):
                 joined = self.random.choices(JOINABLE, k=self.random.randrange(2))
                 self.have_done([*joined, self.random.choice(LAST)])
             self.see_out()  # A fault may have posted to its hook.
+            self.wait_until(lambda: all(map(self.app.shown, jobs.replies_to(self.accepted))))
         except Exception as error:
             self.crash = error
 
@@ -78,7 +88,10 @@ class Owner(threading.Thread):
             self.burst(self.random.randint(2, MAX_BURST_POSTS))
             return
         job = f"{kind}{next(self.numbers)}"
-        (self.schedule if kind in jobs.SCHEDULED else self.send)(job)
+        if kind in jobs.FROM_A_CHAT:
+            self.write_in_chat(job)
+        else:
+            (self.schedule if kind in jobs.SCHEDULED else self.send)(job)
         self.accepted.append(job)
         if kind == "parkedrun":
             self.write_while_parked()
@@ -109,6 +122,26 @@ class Owner(threading.Thread):
         message = {"json": {"text": jobs.order(job)}, "headers": {"Idempotency-Key": job}}
         self.insist("POST", f"{self.path}/messages/", **message).raise_for_status()
 
+    def write_in_chat(self, job):
+        """It is written once, whatever is down. Arriving late, it would withdraw an approval."""
+        self.app.write(self.person, order := jobs.order(job))
+        self.wait_until(lambda: order in [row["text"] for row in self.rows()])
+
+    def rows(self):
+        time.sleep(POLL_SECONDS)
+        return self.newest(f"{self.path}/thread/?", size=100)
+
+    def press(self, approval, decision):
+        """Again at each look, since Slack drops a press while nobody is connected."""
+        for card in self.app.shown(jobs.STEP.findall(str(approval["arguments"]))[0]):
+            if button := card.buttons.get(decision.capitalize()):
+                self.app.press(self.person, card, data=button)
+
+    def wait_until(self, condition):
+        """The checker reports what never came."""
+        with suppress(AssertionError):
+            until(condition, "the chat app", PATIENCE_SECONDS)
+
     def schedule(self, job):
         """A post that got no answer may have been taken, so look before each new try."""
         while not any(routine["name"] == job for routine in self.routines()):
@@ -136,6 +169,9 @@ class Owner(threading.Thread):
             if item["kind"] == "approval":
                 path, body = f"/approvals/{item['id']}/decide/", {"decision": decision}
                 self.decisions.setdefault(item["id"], decision)
+                if "pressed" in str(item["subject"]["arguments"]):
+                    self.press(item["subject"], decision)
+                    continue
             else:
                 answer = jobs.sequel(item["subject"]["text"].partition(".")[0], "answer")
                 path, body = f"/rows/{item['id']}/answer/", {"text": jobs.order(answer)}
@@ -143,8 +179,8 @@ class Owner(threading.Thread):
             if (response := self.insist("POST", path, json=body)).status_code != 409:
                 response.raise_for_status()
 
-    def newest(self, path):
-        response = self.insist("GET", f"{path}ordering=-created_at&page_size=25")
+    def newest(self, path, size=25):
+        response = self.insist("GET", f"{path}ordering=-created_at&page_size={size}")
         return response.raise_for_status().json()["results"]
 
     def insist(self, method, path, **options):

@@ -14,6 +14,8 @@ import psycopg
 from policy.plumbing.full_disk import DISK_FULL
 from tests.harness.deployment import Deployment
 from tests.harness.postgres import Postgres
+from tests.harness.slack import Slack
+from tests.harness.telegram import Telegram
 from tests.harness.waiting import until
 
 READY_SECONDS = 120
@@ -42,8 +44,10 @@ def new_rig(model):
 
 class Rig(Deployment):
     def __init__(self, model, postgres):
+        self.chat_servers = Telegram(), Slack()
         super().__init__(
             model,
+            **{f"BOTSITE_{server.setting}": server.url for server in self.chat_servers},
             DATABASE_URL=postgres.new_database(),
             DJANGO_SETTINGS_MODULE="tests.chaos.settings",
             BOTSITE_MODEL_RETRY_SECONDS="120",

@@ -25,6 +25,12 @@ class Run:
             Owner(rig.user(f"owner{n % USERS}"), Planner(), Random(f"{seed} {n}"), KINDS[n::bots])
             for n in range(bots)
         ]
+        for number, owner in enumerate(self.owners):
+            server = rig.chat_servers[number % len(rig.chat_servers)]
+            owner.use_chat_app(server.new_account(), person=100 * seed + number + 1)
+        for owner in self.owners:
+            owner.app.wait_for("You are paired")
+            owner.api.post("/me/chat-places/", bot=owner.id, chat=None)
         self.struck, self.reboots, self.mishaps = Counter(), [], []
         self.evidence, self.broken = [], []
 
@@ -48,6 +54,7 @@ class Run:
             self.broken += [
                 (promise, f"bot {owner.id}: {what}") for promise, what in checker.check(evidence)
             ]
+            self.mishaps += [f"a chat app refused: {why}" for why in owner.app.refused]
             self.mishaps += [f"{request} got 500" for request in owner.server_errors]
             if owner.crash:
                 self.mishaps.append(f"the owner of bot {owner.id} met {owner.crash!r}")
@@ -83,6 +90,9 @@ class Run:
             "routines": kinds["routine"] + kinds["parkedrun"],
             "parked runs": kinds["parkedrun"],
             "hook posts": kinds["post"],
+            "chat messages": kinds["chat"] + kinds["pressed"],
+            "approvals in a chat": kinds["pressed"],
+            "chat posts sent twice": sum(len(e.chat) - len(set(e.chat)) for e in self.evidence),
             "recoveries": sum(one["kind"] == "recovered" for feed in feeds for one in feed),
             "outcomes unknown": sum(map(checker.in_doubt, every("calls"))),
             "longest wait, seconds": round(max(owner.longest_seconds for owner in self.owners)),

@@ -22,7 +22,8 @@ SHORT_RUN = [
     "freeze serve at writing",
     "cut ssh",
     "freeze worker at writing",
-    "kill beat",
+    "kill beat at received",
+    "chat outage",
     "fill disk",
     "model long-outage",
     "crash postgres",
@@ -38,7 +39,7 @@ def test_nothing_is_lost_repeated_forgotten_or_stuck(rig):
     assert run.broken == [], rig.logs()
     figures = run.figures()
     counted = "messages", "commands", "bubbles", "approvals", "children", "routines", "recoveries"
-    counted += "parked runs", "hook posts"
+    counted += "parked runs", "hook posts", "chat messages", "approvals in a chat"
     assert [name for name in counted if not figures[name]] == []
 
 

@@ -87,6 +87,21 @@ def test_each_post_must_be_read_once_and_in_order(read, broken):
     assert {promise for promise, _ in check(evidence)} == broken
 
 
+@pytest.mark.parametrize(
+    ("arrived", "broken"), [("01", set()), ("001", set()), ("1", {LOST}), ("10", {DISORDERED})]
+)
+def test_each_reply_must_reach_its_chat_in_order(arrived, broken):
+    evidence = sound_evidence()
+    evidence.accepted.append("chat2")
+    evidence.heard.update(["chat2"])
+    evidence.rows.append({"kind": "user", "text": jobs.order("chat2")})
+    for step in jobs.steps_of("chat2"):
+        evidence.rows.append({"kind": "message", "text": step})
+        evidence.calls.append(evidence.calls[1] | {"arguments": {"text": step}})
+    evidence.chat = [f"chat2.{number}" for number in arrived]
+    assert {promise for promise, _ in check(evidence)} == broken
+
+
 @pytest.mark.parametrize(("second", "is_excused"), [(5, True), (30, False)])
 def test_only_a_guest_that_died_under_a_command_excuses_its_unknown_outcome(second, is_excused):
     evidence = sound_evidence()

@@ -101,6 +101,7 @@ SECTIONS = (
     "egress",
     "skills",
     "connectors",
+    "chat-apps",
 )
 VIEWS = {
     "approval-edit": View("{coder.path}/"),

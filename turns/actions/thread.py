@@ -44,8 +44,15 @@ def send_message(
     access.require_role(by, bot, Role.MEMBER)
     validate_text(text, required=not files)
     _validate_files(bot, files)
-    text = vault.masked(bot, text)
     stored = [attachments.store(file, file.name or "") for file in files]
+    return accept_message(bot, text, stored, idempotency_key, by=by)
+
+
+def accept_message(
+    bot: Bot, text: str, stored: Sequence[Attachment], idempotency_key: str = "", *, by: User
+) -> Row:
+    """The part that waits on no storage, and so can be in a caller's transaction."""
+    text = vault.masked(bot, text)
     with owner_lock(bot.owner_id):
         if first := sent_before(bot.rows.filter(author=by), idempotency_key):
             return first

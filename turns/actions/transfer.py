@@ -39,6 +39,8 @@ def transfer_bot(bot: Bot, to: User, *, by: User) -> None:
         # Connected apps are signed in as the former owner, and the new one may reuse their names.
         bot.connectors.clear()
         bot.rules.filter(effect=Effect.ALLOW, tool__contains="__").delete()
+        # The former owner has their tokens, with which anyone can read and speak as the bot.
+        bot.chat_links.all().delete()
         enable_skills(bot, [_copy_for(to, skill) for skill in bot.skills.all()])
         # What the former owner set going must not reach the new owner's other bots.
         under_way = bot.turns.filter(Q(in_inbox=True) | ~Q(state=Turn.State.DONE))

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 
 from turns import access
@@ -31,6 +32,7 @@ EVENTS = {
     "egress_blocked": ("{} needs a host allowed", Role.APPROVER),
     "skill_proposal": ("{} proposes a skill", Role.OWNER),
     "sign_in_lapsed": ("{} needs you to sign in again", Role.OWNER),
+    "chat_app_failed": ("A chat app of {} is not working", Role.OWNER),
     "message": ("{} sent a message", Role.READER),
     "notice": ("{} sent a notice", Role.READER),
     "turn_failed": ("A turn of {} failed", Role.MEMBER),
@@ -39,6 +41,9 @@ EVENTS = {
     "budget_warning": ("{} is near a daily cap", Role.OWNER),
 }
 IN_THE_INBOX = "egress_blocked", "skill_proposal", "sign_in_lapsed"
+
+# With `approval` and `people`. Chat apps learn of all else from the event log.
+reminded = Signal()
 
 
 def tell_owner(owner_id: int, event: str, body: str, bot: Bot | None, page: str) -> None:
@@ -96,6 +101,7 @@ def remind_of(approval: Approval) -> None:
     """Tell those who could allow it, and have not."""
     people = audience(approval.bot, "approval_reminder").exclude(pk__in=approval.settled_by.all())
     Notification.objects.bulk_create(_about(approval, "approval_reminder", people))
+    reminded.send(Approval, approval=approval, people=people)
 
 
 def _about(approval: Approval, event: str, people: QuerySet[User]) -> list[Notification]:
@@ -126,9 +132,13 @@ def as_one(notifications: list[Notification]) -> Notification:
     )
 
 
-def tell_of_row(row: Row) -> None:
+def is_news(row: Row) -> bool:
     """A person who is waiting for the turn sees its bubbles anyway."""
-    if row.bot and (row.kind != Row.Kind.MESSAGE or (row.turn and row.turn.unattended)):
+    return row.kind != Row.Kind.MESSAGE or bool(row.turn and row.turn.unattended)
+
+
+def tell_of_row(row: Row) -> None:
+    if row.bot and is_news(row):
         people = audience(row.bot, row.kind, row.channel_id)
         _tell(people, row.kind, row.text, row.bot, _page_of(row))
 

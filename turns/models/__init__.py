@@ -2,6 +2,15 @@ from turns.models.accounts import Account
 from turns.models.approvals import Approval
 from turns.models.bots import Bot
 from turns.models.channels import Chain, Channel, Membership
+from turns.models.chat_apps import (
+    Chat,
+    ChatLink,
+    ChatPlace,
+    ChatPost,
+    ChatUpdate,
+    Pairing,
+    PairingCode,
+)
 from turns.models.connectors import Connector, ConnectorSession, LocalListing, SignInRecord
 from turns.models.context import Context, Entry
 from turns.models.dropped import DroppedText
@@ -32,6 +41,11 @@ __all__ = [
     "Cause",
     "Chain",
     "Channel",
+    "Chat",
+    "ChatLink",
+    "ChatPlace",
+    "ChatPost",
+    "ChatUpdate",
     "Connector",
     "ConnectorSession",
     "Context",
@@ -48,6 +62,8 @@ __all__ = [
     "ModelProvider",
     "ModelSettings",
     "Notification",
+    "Pairing",
+    "PairingCode",
     "Placeholder",
     "Price",
     "ReadMark",
