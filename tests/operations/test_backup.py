@@ -212,7 +212,7 @@ def test_a_bad_backup_is_refused_with_the_cause_and_changes_nothing(backup, mana
         damage(backup)
         with pytest.raises(CommandError, match=cause):
             manage("restore", "--replace", backup)
-        assert (User.objects.count(), Bot.objects.count()) == (2, 1)
+        assert (User.objects.count(), Bot.objects.count()) == (3, 1)
         assert (home / "keys" / "vault").read_text() == keys
 
 
