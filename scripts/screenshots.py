@@ -69,7 +69,7 @@ def sheet_of(browser: Browser, scene: Scene, view: View) -> Image.Image:
 def write_readme_picture(browser: Browser, scene: Scene) -> None:
     # So that the picture itself says what its bots are.
     run_python(scene.api.deployment, "print(Bot.objects.update(scripted=True))")
-    size = {"viewport": {"width": 1180, "height": 740}, "device_scale_factor": 1.5}
+    size = {"viewport": {"width": 1180, "height": 800}, "device_scale_factor": 1.5}
     page = open_page(browser, scene, VIEWS["two-approvers"], **size)
     with closing(page.context):
         page.evaluate("() => document.activeElement.blur()")

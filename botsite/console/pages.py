@@ -21,7 +21,7 @@ from turns import access
 from turns.actions import attachments
 from turns.actions.inbox import inbox_of
 from turns.llm import providers
-from turns.models import Bot, Channel, ReadMark, Role, Row, Turn
+from turns.models import Approval, Bot, Channel, ReadMark, Role, Row, Turn
 
 
 class Visit(HttpRequest):
@@ -90,16 +90,18 @@ def _has_model(bot: Bot | None) -> bool:
 
 
 def _listed_bots(user: User) -> list[Bot]:
-    """Their own, and then those that are shared with them."""
+    """Their own, and then those that are shared with them, by owner."""
     marks = ReadMark.objects.filter(user=user, bot=OuterRef("pk"))
     bots = access.bots_of(user).annotate(
         read_at=Subquery(marks.values("read_at")),
         unread=_unread(user, bot=OuterRef("pk"), channel=None),
         working=Exists(Turn.objects.unfinished().filter(bot=OuterRef("pk"))),
+        waiting=Exists(Approval.objects.pending().filter(bot=OuterRef("pk"))),
         computer=F("guest__state"),
         owner_name=F("owner__username"),
     )
-    return sorted(bots, key=lambda bot: (bot.owner_id != user.pk, bot.created_at))
+    by_owner = bots.order_by("owner_name", "created_at")
+    return sorted(by_owner, key=lambda bot: bot.owner_id != user.pk)
 
 
 def _listed_channels(user: User) -> list[Channel]:

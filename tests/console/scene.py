@@ -151,11 +151,11 @@ class Scene:
         self.clerk = self._bot("Clerk", "Keep the invoices in one spreadsheet.")
         self.watcher = self._bot("Watcher", "Tell me when a page changes.", provider="none")
         self.planner = self._bot("Planner", "Plan the week every Monday.", provider="none")
-        for role in ("approver", "reader"):
+        for role, name in ("approver", "teammate"), ("reader", "auditor"):
             self.viewers[role] = Api(
-                api.deployment, api.deployment.manage("token", role).split()[-1]
+                api.deployment, api.deployment.manage("token", name).split()[-1]
             )
-            api.post(f"{self.coder.path}/members/", user=role, role=role)
+            api.post(f"{self.coder.path}/members/", user=name, role=role)
         for act in (
             self._code,
             self._ship,
