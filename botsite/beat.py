@@ -10,6 +10,7 @@ from celery.beat import ScheduleEntry, Scheduler
 from django.conf import settings
 
 from botsite.operations import broker
+from botsite.sign_on.chores import unpair_lapsed
 from policy.plumbing.threads import start_once
 from turns import chores
 
@@ -27,6 +28,7 @@ EVERY_SECONDS = {
     chores.file_artifacts: settings.SWEEP_SECONDS,
     chores.remove_orphans: settings.SWEEP_SECONDS,
     chores.expire: 3600,
+    unpair_lapsed: 600,
     broker.mark_beat: settings.SWEEP_SECONDS,
 }
 

@@ -95,6 +95,7 @@ def _record(identity: Identity, person: Person) -> None:
         # suspended, as the cause may be a mistake in the settings.
         identity.user.set_unusable_password()
         identity.user.save(update_fields=["password"])
+        identity.user.pairings.all().delete()
         wake_streams([identity.user_id])
 
 

@@ -15,10 +15,12 @@ from botsite.first_run import local_owner, token_file
 from botsite.listening import Listener
 from botsite.models import Identity
 from botsite.operations.doctor import Status, examine
+from botsite.sign_on.chores import unpair_lapsed
 from botsite.tokens import issue_token
 from botsite.users import ensure_user, invite, invited_users, withdraw_invitation
 from tests.harness.deployment import free_port
 from tests.sign_on.standin import Provider, as_json
+from turns.models import Pairing
 
 PASSWORD = "correct-horse-battery"
 SECRET = "not-a-real-secret"
@@ -131,6 +133,19 @@ def test_leaving_the_group_ends_sessions_and_password_and_suspends_tokens(sign_o
     assert program.get("/api/v1/me/").status_code == 200
     Identity.objects.update(signed_on_at=timezone.now() - timedelta(days=31))
     assert program.get("/api/v1/me/").status_code == 401
+
+
+def test_chat_accounts_are_unpaired_on_leaving_the_group_or_staying_away(sign_on):
+    users = {name: sign_on(sub=name, groups=["team"]).user for name in ("left", "away", "here")}
+    users["invited"] = sign_on(start=accepting(invite("invited"))).user
+    for name, user in users.items():
+        user.pairings.create(kind="telegram", person=name, name=name)
+    sign_on(sub="left", groups=[])
+    assert not users["left"].pairings.exists()
+    long_ago = timezone.now() - timedelta(days=31)
+    Identity.objects.exclude(subject="here").update(signed_on_at=long_ago)
+    unpair_lapsed()
+    assert [pairing.name for pairing in Pairing.objects.all()] == ["here", "invited"]
 
 
 def test_someone_let_in_by_a_group_cannot_get_round_it(sign_on, client):
