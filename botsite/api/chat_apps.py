@@ -151,6 +151,7 @@ class PlaceSerializer(serializers.Serializer):
 
 
 class PlacesSerializer(serializers.Serializer):
+    next = serializers.URLField(allow_null=True, help_text="Always null: it is one page.")
     results = PlaceSerializer(many=True)
 
 

@@ -155,6 +155,12 @@ def test_forwarded_words_are_quoted_and_are_no_command(telegram):
     assert telegram.heard() == ["Forwarded:\n> /stop"]
 
 
+def test_text_that_only_begins_like_a_command_is_a_message(telegram):
+    for text in (texts := ["/help me with this", "/etc/hosts is wrong", "/stopwatch"]):
+        telegram.write(text)
+    assert telegram.heard() == texts
+
+
 @pytest.fixture
 def with_computer(scene):
     Guest.objects.update(provider=Provider.SANDBOX)

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from django.db import OperationalError
 from django.utils import timezone
+from websockets.sync.client import connect
 
 from botsite.operations.restore import _bring_to_rest
 from guests.models import Guest, Provider
@@ -140,6 +141,16 @@ def test_a_second_reader_is_named_once(telegram):
     telegram.write("Two.")
     [alert] = telegram.alerts()
     assert "Another program reads" in alert and telegram.heard() == ["One.", "Two."]
+
+
+def test_a_second_slack_connection_is_named_and_what_it_took_is_caught_up(slack):
+    with connect(slack.app.apps_connections_open()["url"], proxy=None):
+        until(lambda: len(slack.app.sockets) == 2, "the second connection")
+        slack.app.write(slack.OWNER, "Taken by the other.")
+        slack.app.unconfirmed.clear()
+        links.resume(slack.link, by=slack.owner)
+        assert "another connection" in slack.wait_for_state("connected").error
+        until(lambda: slack.heard() == ["Taken by the other."], "the message")
 
 
 def test_a_link_has_one_reader_until_its_lease_lapses(telegram):

@@ -14,7 +14,7 @@ from turns.base.text import clip, storable
 MB = 2**20
 CALL_SECONDS = 20
 FILE_SECONDS = 120
-COMMAND = re.compile(r"(?is)/(start|stop|help|here|link|unlink)(\s.*)?")
+COMMAND = re.compile(r"(?is)/(start|stop|(?:help|here|link|unlink)$)(\s.*)?")
 
 
 class ServiceError(Exception):

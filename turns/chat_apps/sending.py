@@ -41,6 +41,13 @@ MAX_FILE_ATTEMPTS = 5
 UNSENT = "A message could not be shown here."
 
 
+def due() -> QuerySet[ChatPost]:
+    """Those whose time has come, and that are first in their chats."""
+    waiting = ChatPost.objects.filter(due_at__isnull=False)
+    firsts = waiting.values("link", "address").annotate(first=Min("pk")).values("first")
+    return ChatPost.objects.filter(pk__in=firsts, due_at__lte=timezone.now())
+
+
 class Sender:
     def __init__(self, link: ChatLink, service: Service, held: QuerySet[ChatLink]) -> None:
         self.link, self.service, self.held = link, service, held
@@ -50,11 +57,9 @@ class Sender:
 
     def send_due(self) -> None:
         """Return when nothing can be sent just now."""
-        waiting = self.link.posts.exclude(due_at=None)
-        firsts = waiting.values("address").annotate(first=Min("pk")).values("first")
         while time.monotonic() >= self.free_at:
-            due = waiting.filter(pk__in=firsts, due_at__lte=timezone.now()).order_by("pk")
-            post = next((one for one in due.select_related("chat") if self._is_free(one)), None)
+            its = due().filter(link=self.link).select_related("chat").order_by("pk")
+            post = next(filter(self._is_free, its), None)
             if post is None or not self._is_held():
                 return
             self._attempt(post)

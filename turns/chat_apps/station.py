@@ -24,12 +24,11 @@ from policy.plumbing.loop import shared_loop
 from policy.plumbing.outages import DATABASE_ERRORS
 from policy.plumbing.threads import start_once
 from policy.plumbing.waiting import release_connection
-from turns.chat_apps import routing, taking
+from turns.chat_apps import routing, sending, taking
 from turns.chat_apps.interface import ServiceError
 from turns.chat_apps.reading import Reader
-from turns.chat_apps.sending import Sender
 from turns.chat_apps.services import service_of
-from turns.models import ChatLink, ChatPost, ChatUpdate, Turn
+from turns.models import ChatLink, ChatUpdate, Turn
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +51,7 @@ class Line:
     def __init__(self, link: ChatLink, station: "Station") -> None:
         self.service, self.held = service_of(link), station.held.filter(pk=link.pk)
         self.reader = Reader(link, self.service, station.wake)
-        self.sender = Sender(link, self.service, station.held)
+        self.sender = sending.Sender(link, self.service, station.held)
         self.reading = asyncio.run_coroutine_threadsafe(self.reader.run(), shared_loop())
         # When each message was last shown to be worked on.
         self.working: dict[Spot, float] = {}
@@ -145,7 +144,7 @@ class Station:
         now = timezone.now()
         for link_id, line in self._lines_of(taking.waiting().filter(due_at__lte=now)):
             self._start(f"take-{link_id}", taking.take_due, line.held, line.service)
-        for link_id, line in self._lines_of(ChatPost.objects.filter(due_at__lte=now)):
+        for link_id, line in self._lines_of(sending.due()):
             self._start(f"send-{link_id}", line.sender.send_due)
         at_work = Turn.objects.filter(state__in=[Turn.State.QUEUED, Turn.State.RUNNING])
         spots: dict[UUID, set[Spot]] = {}

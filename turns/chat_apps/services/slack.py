@@ -58,7 +58,7 @@ WRITTEN_BY_PEOPLE = None, "file_share", "thread_broadcast"
 BAD_TOKEN = re.compile("invalid_auth|not_authed|token_|account_inactive|_token_type|missing_scope")
 CLOSED_CHAT = re.compile("channel_not_found|not_in_channel|is_archived|restricted_action|_disabled")
 PASSING = re.compile("internal_error|fatal_error|service_unavailable|request_timeout")
-RIVAL = "Another program is connected with this app token, and gets some of the messages."
+RIVAL = "Slack counted another connection of this app. If a program has one, it takes messages."
 
 
 class Slack(Service):
