@@ -5,10 +5,10 @@ connection that it finds. With ten of them, that outlasts a lease.
 """
 
 import select
-from typing import Any
+from typing import Any, Self
 
 import psycopg
-from django.db.backends.postgresql import base
+from django.db.backends.postgresql import base, schema
 from django.db.backends.utils import CursorWrapper
 from django.db.utils import DatabaseErrorWrapper
 from django.utils.functional import cached_property
@@ -24,7 +24,19 @@ class _Errors(DatabaseErrorWrapper):
         super().__exit__(kind, error, traceback)
 
 
+class _SchemaEditor(schema.DatabaseSchemaEditor):
+    """Between a migration's statements, Django can work for longer than a lease."""
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        if self.atomic_migration:
+            self.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        return self
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
+    SchemaEditorClass = _SchemaEditor
+
     @cached_property
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
         return _Errors(self)
