@@ -16,6 +16,7 @@ from guests.host.limits import Limits
 from guests.host.sandbox import Sandbox
 from guests.host.snapshots.orders import Orders
 from guests.models import DiscardedDisk, Guest, Provider, State
+from policy.plumbing.outages import DATABASE_ERRORS
 from policy.plumbing.waiting import pause, release_connection
 
 logger = logging.getLogger(__name__)
@@ -64,6 +65,9 @@ class Warden(threading.Thread):
                 break
             try:
                 self._obey()
+            except DATABASE_ERRORS as error:
+                logger.warning("The database failed the order for disk %s: %s", self.disk, error)
+                pause(RETRY_SECONDS)
             except Exception:
                 logger.exception("The order for disk %s could not be carried out", self.disk)
                 pause(RETRY_SECONDS)

@@ -42,6 +42,8 @@ def signal_process(role, harm, run, random):
 
 def set_trap(role, point, harm, run, random):
     run.rig.arm(role, point, SIGNALS[harm])
+    if point == "received":  # Chats may be quiet for longer than a trap waits.
+        chat_redelivery(run, random)
     name = run.rig.caught(STRIKE_SECONDS)
     return bool(name) and follow_up(name, harm, run, random)
 
