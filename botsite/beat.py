@@ -4,6 +4,8 @@ The sweep is what rescues a server whose Redis is empty or whose slots are all t
 depend on neither.
 """
 
+import threading
+from collections.abc import Callable
 from typing import Any
 
 from celery.beat import ScheduleEntry, Scheduler
@@ -12,6 +14,7 @@ from django.conf import settings
 from botsite.operations import broker
 from botsite.sign_on.chores import unpair_lapsed
 from policy.plumbing.threads import start_once
+from policy.plumbing.waiting import release_connection
 from turns import chores
 
 EVERY_SECONDS = {
@@ -38,10 +41,20 @@ class ChoreScheduler(Scheduler):
     producer: Any = None
 
     def setup_schedule(self) -> None:
+        self.is_due = {chore.name: threading.Event() for chore in EVERY_SECONDS}
         for chore, seconds in EVERY_SECONDS.items():
             self.apply_entry(self.add(name=chore.name, task=chore.name, schedule=float(seconds)))
 
     def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
-        """Start the chore in a thread of its own, unless its last run is still going."""
+        """Wake the chore's thread. If a fault has ended that, start another."""
         name = str(entry.task)
-        start_once(name, self.app.tasks[name])
+        self.is_due[name].set()
+        start_once(name, _repeat, self.app.tasks[name], self.is_due[name])
+
+
+def _repeat(chore: Callable[[], object], is_due: threading.Event) -> None:
+    """One thread does every run, since opening SQLite costs more than an idle chore does."""
+    while is_due.wait():
+        is_due.clear()
+        chore()
+        release_connection()

@@ -141,6 +141,7 @@ def test_a_job_that_was_stopped_before_it_began_never_runs(shared_guest):
 
 def test_a_job_cut_short_by_a_restart_is_lost_and_not_repeated(guest):
     start_and_abandon(guest, "cut", "echo half; sleep 600")
+    until(lambda: "half" in out(guest, f"cat {jobs._folder(guest, 'cut')}/output"), "its output")
     lifecycle.hibernate(guest)
     reaches(guest, "hibernated")
     jobs.stop(guest, "another")
