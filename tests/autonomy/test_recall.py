@@ -25,7 +25,7 @@ from turns.skills.changes import create_skill, delete_skill, enable_skills
 
 
 def tell(bot, text, **fields):
-    return bot.row.rows.create(kind=Row.Kind.USER, text=text, **fields)
+    return bot.row.rows.create(kind=Row.Kind.USER, text=text, author=bot.owner, **fields)
 
 
 def found(bot, query):

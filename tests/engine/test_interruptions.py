@@ -75,7 +75,7 @@ def test_a_code_agent_in_the_background_reports_however_its_parent_ends(
 def test_a_code_agent_in_the_background_can_be_cancelled(inline, broker, code_agent):
     advance(broker, inline.start(code_agent))
     advance(broker, inline.start(text="Stop that."))
-    cancel_turn(Turn.objects.owned_by(inline.owner).unfinished().get(), by=inline.owner)
+    cancel_turn(Turn.objects.shown().unfinished().get(), by=inline.owner)
     broker.drain()
     assert not inline.children.requests and not Turn.objects.unfinished().exists()
 

@@ -75,7 +75,7 @@ def find(target):
     finder = Finder(guest=None, check=never, ask=None)
     controls = flat(leaf("push button", "Save", 0, 0))
     finder.tree, finder.png = Tree(controls=controls, windows=[], too_large=""), PNG
-    return finder.find(target, Purpose.CLICK).point
+    return finder.find(target, Purpose.CLICK).aim.point
 
 
 def test_another_deployment_grounds_and_its_caller_pays(settings, deployment, api, model):

@@ -47,11 +47,12 @@ def overhead(bench: Bench, options: Namespace) -> None:
     with bench.systems(options.peers or [RELEASE, *PEERS]) as systems:
         jobs = interleaved(systems, options.rounds, options.repeats)
     means = {name: [fmean(job.overheads_ms) for job in turns] for name, turns in jobs.items()}
-    ours = median(means["botsite"])
+    # Of turns that ran within seconds of each other, since a shared machine's speed drifts.
+    ratios = {name: median(map(truediv, means["botsite"], ms)) for name, ms in means.items()}
     table(
         f"A round's mean overhead in a {options.rounds}-round turn, over {options.repeats} turns",
         ["Median turn, ms", "Best", "Worst", "Botsite ÷ this"],
-        {name: [median(ms), min(ms), max(ms), ours / median(ms)] for name, ms in means.items()},
+        {name: [median(ms), min(ms), max(ms), ratios[name]] for name, ms in means.items()},
     )
 
 
