@@ -2,7 +2,7 @@
 
 import time
 from datetime import timedelta
-from itertools import pairwise
+from itertools import count, pairwise
 
 from django.db import OperationalError
 from django.utils import timezone
@@ -12,7 +12,7 @@ from botsite.operations.restore import _bring_to_rest
 from guests.models import Guest, Provider
 from policy.plumbing.faults import traps
 from tests.harness.chat_services import Refusal
-from tests.harness.standin import say
+from tests.harness.standin import call, say
 from tests.harness.waiting import until
 from turns import housekeeping
 from turns.actions.bots import create_bot
@@ -30,6 +30,15 @@ def test_what_is_delivered_again_is_not_taken_again(scene):
     scene.write("The end.")
     assert scene.heard() == ["Once?", "The end."]
     assert len(scene.app.shown("Hello, owner")) == 1 and not scene.app.shown("expired")
+
+
+def test_an_id_that_telegram_uses_again_is_a_new_message(telegram):
+    telegram.app.ids = count(telegram.app.history[0]["update_id"])
+    telegram.stop()
+    telegram.app.unconfirmed.clear()
+    telegram.start()
+    telegram.write("A week later.", date=int(time.time()) + 8 * 86_400)
+    assert telegram.heard() == ["A week later."]
 
 
 def test_nothing_is_confirmed_before_it_is_stored(scene, monkeypatch):
@@ -117,6 +126,23 @@ def test_a_blocked_chat_is_named_keeps_its_posts_and_holds_up_no_other(scene):
     scene.command("help", 72)
     scene.settle()
     assert scene.app.texts(theirs)[1] == "Kept."
+
+
+def test_a_question_that_did_not_go_is_not_answered_by_the_next_message(scene):
+    scene.app.blocked.add(scene.home)
+    scene.inline.run(call("ask_user", question="Delete it all?"))
+    until(scene.alerts, "the alert")
+    scene.app.blocked.clear()
+    scene.write("Yes, I am back.")
+    scene.app.wait_for("Delete it all?")
+    assert scene.inline.question()
+
+
+def test_a_post_that_is_refused_with_the_whole_account_waits(telegram):
+    for method in ("sendMessage", "getMe"):
+        telegram.app.fail(method, Refusal("Bad Request: no such account"))
+    telegram.run(say("Kept."))
+    assert telegram.app.texts(telegram.home)[1:] == ["Kept."]
 
 
 def test_a_revoked_token_is_named_and_a_new_one_loses_nothing(scene):

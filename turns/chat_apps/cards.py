@@ -76,10 +76,17 @@ def _is_numbered(row: Row) -> bool:
     return any(len(option) > LABEL_CHARS for option in row.options)
 
 
+def _shows_answer(post: ChatPost, row: Row) -> bool:
+    """A group is not shown words that were written elsewhere."""
+    if post.chat and post.chat.is_group and row.answer not in row.options:
+        return bool(row.answer) and post.link.updates.filter(row=row, chat=post.chat).exists()
+    return bool(row.answer)
+
+
 def _question_card(post: ChatPost, row: Row) -> Message:
     if row.state != Row.State.OPEN:
         by = f" by {row.answered_by}" if row.answered_by else ""
-        answer = f": {clip(row.answer, 200)}" if row.answer else "."
+        answer = f": {clip(row.answer, 200)}" if _shows_answer(post, row) else "."
         return Message([Part(post.text), Part(f"{row.state.capitalize()}{by}{answer}")])
     if row.kind == Row.Kind.SECRET_REQUEST:
         return Message([Part(post.text)], _url(post.page))

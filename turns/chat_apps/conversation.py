@@ -16,8 +16,9 @@ from turns.actions.thread import accept_message, answer_row, validate_text
 from turns.base.errors import Conflict
 from turns.chat_apps import cards, links, pairing
 from turns.chat_apps.interface import Update
-from turns.chat_apps.routing import Target, show_row
+from turns.chat_apps.routing import show_row
 from turns.chat_apps.services import SERVICES
+from turns.chat_apps.targets import Target, Work
 from turns.events.log import note_activity
 from turns.models import Approval, Attachment, ChatLink, ChatPost, ChatUpdate, Role, Row
 
@@ -149,7 +150,7 @@ class Exchange:
             note_activity(self.bot, "chat_app_linked", f"{self.user} linked the group {title}.")
         self._say(
             f"Linked. {self.bot} answers its members when they mention it here. Everyone in this "
-            "group can read those answers, and the calls that wait for approval."
+            "group can read those answers, and the calls that they need approval for."
         )
 
     def _unlink(self) -> None:
@@ -245,7 +246,8 @@ class Exchange:
         if not self.record.is_held:
             self._say("The bot is waiting for an answer, and will read that once it has one.")
             target = replace(self._target(), user=self.user, role=Role.READER)
-            show_row(blocking, [target])
+            assert blocking.turn, "an open question has its turn"
+            show_row(blocking, Work(self.link, blocking.turn).keep_private([target]))
 
     def _note_source(self, row: Row) -> None:
         ChatUpdate.objects.filter(pk=self.record.pk).update(row=row, chat=self.chat)

@@ -1,28 +1,23 @@
-"""Which chats hear of what. It follows the event log, so a round does nothing for chat apps."""
+"""Fill the outbox. It follows the event log, so a round does nothing for chat apps."""
 
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
-from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from turns.chat_apps import cards, links
-from turns.chat_apps.services import SERVICES
+from turns.chat_apps.targets import Target, Work, hearers, page_of, places
 from turns.events import outbox
 from turns.events.lock import owner_lock
 from turns.models import (
     Account,
     Activity,
     Approval,
-    Chat,
     ChatLink,
-    ChatPlace,
     ChatPost,
-    ChatUpdate,
     Event,
     Role,
     Row,
@@ -30,33 +25,6 @@ from turns.models import (
 )
 
 BATCH_EVENTS = 500
-
-
-@dataclass
-class Target:
-    """A chat, and the person on whose role it depends that the chat is told."""
-
-    link: ChatLink
-    address: str
-    thread: str = ""
-    chat: Chat | None = None
-    user: User | None = None
-    role: str = ""
-
-    def has_heard(self, topic: str) -> bool:
-        return self.link.posts.filter(address=self.address, topic=topic).exists()
-
-    def post(self, topic: str, **content: Any) -> None:
-        ChatPost.objects.create(**vars(self), topic=topic, **content)
-
-    def say(self, topic: str, text: str, **card: Any) -> None:
-        """Long text takes several posts, of which the last is the card or has the link."""
-        room = SERVICES[self.link.kind].max_chars - (cards.STATE_CHARS if "row" in card else 0)
-        pieces = list(cards.split(text, room))
-        for piece in pieces[:-1]:
-            self.post(topic, text=piece)
-        for piece in pieces[-1:]:
-            self.post(topic, text=piece, **card)
 
 
 def follow(owner_id: int, held: QuerySet[ChatLink]) -> bool:
@@ -89,14 +57,17 @@ def remind(approval: Approval, people: QuerySet[User]) -> None:
     """Show the card again, at the end of the chat. The caller holds the owner's lock."""
     topic = f"reminder:{approval.pk}:{timezone.now():%F %T}"
     for link in approval.bot.chat_links.exclude(state=ChatLink.State.PAUSED):
-        for target in _once_each(_places(link, people, Role.APPROVER), topic):
+        targets = places(link, people, Role.APPROVER)
+        if not approval.turn.lane:
+            targets = Work(link, approval.turn).keep_private(targets)
+        for target in _once_each(targets, topic):
             target.post(topic, text="Still waiting: ", **_card_for(approval))
 
 
 def show_row(row: Row, targets: list[Target]) -> None:
     topic = f"row:{row.pk}"
     for target in _once_each(targets, topic):
-        card = {"row": row, "token": secrets.token_hex(12), "page": _page(target.link)}
+        card = {"row": row, "token": secrets.token_hex(12), "page": page_of(target.link)}
         target.say(topic, cards.words_of(row), **(card if row.state else {}))
         for file in row.files.all():
             target.post(topic, file=file)
@@ -114,35 +85,30 @@ def _tell_of_row(link: ChatLink, row: Row) -> None:
     if row.state not in ("", Row.State.OPEN):
         _refresh(link.posts.filter(row=row))
         return
-    targets = _askers(link, row.turn, row.channel_id)
-    if outbox.is_news(row):
-        targets += _audience(link, row.kind, row.channel_id)
-    show_row(row, targets)
+    show_row(row, hearers(link, row.turn, row.kind if outbox.is_news(row) else "", row.channel_id))
 
 
 def _tell_of_approval(link: ChatLink, approval: Approval) -> None:
     _refresh(link.posts.filter(approval=approval))
     if approval.state == Approval.State.PENDING:
         topic = f"approval:{approval.pk}:{approval.revision}"
-        targets = _askers(link, approval.turn) + _audience(link, "approval")
-        for target in _once_each(targets, topic):
+        for target in _once_each(hearers(link, approval.turn, "approval"), topic):
             target.post(topic, **_card_for(approval))
 
 
 def _tell_of_failure(link: ChatLink, turn: Turn) -> None:
     if turn.in_inbox:
-        topic, channel_id = f"turn:{turn.pk}", turn.channel_id
-        targets = _askers(link, turn, channel_id) + _audience(link, "turn_failed", channel_id)
-        for target in _once_each(targets, topic):
-            target.say(topic, _titled(link, "turn_failed", turn.detail), page=_page(link))
+        topic = f"turn:{turn.pk}"
+        for target in _once_each(hearers(link, turn, "turn_failed", turn.channel_id), topic):
+            target.say(topic, _titled(link, "turn_failed", turn.detail), page=page_of(link))
 
 
 def _tell_of_activity(link: ChatLink, activity: Activity) -> None:
     # Word of a link's failure would wait behind that failure, and be stale when it came.
     if activity.kind in outbox.EVENTS and activity.kind != links.FAILED:
         topic = f"activity:{activity.pk}"
-        for target in _once_each(_audience(link, activity.kind), topic):
-            target.say(topic, _titled(link, activity.kind, activity.detail), page=_page(link))
+        for target in _once_each(hearers(link, None, activity.kind), topic):
+            target.say(topic, _titled(link, activity.kind, activity.detail), page=page_of(link))
 
 
 TELLERS: dict[str, tuple[Any, Any]] = {
@@ -157,10 +123,6 @@ def _titled(link: ChatLink, event: str, detail: str) -> str:
     return f"{outbox.EVENTS[event][0].format(link.bot)}. {detail}"
 
 
-def _page(link: ChatLink) -> str:
-    return f"/bots/{link.bot_id}/"
-
-
 def _card_for(approval: Approval) -> dict[str, Any]:
     card = {"approval": approval, "revision": approval.revision, "token": secrets.token_hex(12)}
     return card | {"page": f"/bots/{approval.bot_id}/"}
@@ -169,44 +131,6 @@ def _card_for(approval: Approval) -> dict[str, Any]:
 def _refresh(posts: QuerySet[ChatPost]) -> None:
     posts.update(version=F("version") + 1)
     posts.filter(due_at=None).exclude(message_id="").update(due_at=timezone.now())
-
-
-def _askers(link: ChatLink, turn: Turn | None, channel_id: UUID | None = None) -> list[Target]:
-    """The chats from which the messages and answers came that this turn has read."""
-    if turn is None or channel_id:
-        return []
-    updates = link.updates.exclude(chat=None)
-    if turn.rows.filter(kind=Row.Kind.USER).exists():
-        unread = turn.arrivals.exclude(row=None).values("row")
-        updates = updates.filter(row__turn=turn).exclude(row__in=unread)
-    else:  # A task, its report or a retry goes on with what an earlier turn was asked.
-        updates = updates.filter(row__turn__origin=turn.origin)
-    newest_first = updates.select_related("chat", "row").defer("content").order_by("-pk")
-    return [
-        Target(link, one.address, one.thread, one.chat, user, Role.READER)
-        for one in newest_first
-        if (user := _writer_of(one))
-    ]
-
-
-def _writer_of(update: ChatUpdate) -> User | None:
-    return (update.row.author or update.row.answered_by) if update.row else None
-
-
-def _audience(link: ChatLink, event: str, channel_id: UUID | None = None) -> list[Target]:
-    people = outbox.audience(link.bot, event, channel_id)
-    if channel_id:  # It is for the owner alone, whoever else is in their chosen group.
-        return [one for one in _places(link, people, Role.OWNER) if one.chat and one.chat.pairing]
-    return _places(link, people, outbox.EVENTS[event][1])
-
-
-def _places(link: ChatLink, people: QuerySet[User], role: str) -> list[Target]:
-    places = ChatPlace.objects.filter(bot=link.bot, chat__link=link, user__in=people)
-    return [
-        Target(link, place.chat.address, "", place.chat, place.user, role)
-        for place in places.select_related("chat", "user")
-        if place.chat
-    ]
 
 
 def _once_each(targets: list[Target], topic: str) -> Iterable[Target]:

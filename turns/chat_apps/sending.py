@@ -91,7 +91,7 @@ class Sender:
         try:
             message_id = self._send(post)
         except Refused as error:
-            self._give_up(post, error)
+            self._after_refusal(post, error)
         except (ServiceError, StorageDown) as error:
             self._put_off(post, error)
         except DATABASE_ERRORS:
@@ -126,6 +126,16 @@ class Sender:
         except FileNotFoundError:
             raise Refused("The server no longer has it.") from None
 
+    def _after_refusal(self, post: ChatPost, error: Refused) -> None:
+        """If the account itself is refused too, as by a proxy, the fault is not this post's."""
+        release_connection()
+        try:
+            self.service.identify()
+        except ServiceError as fault:
+            self._put_off(post, fault)
+        else:
+            self._give_up(post, error)
+
     def _give_up(self, post: ChatPost, error: Exception) -> None:
         """The chat gets a link to the console in its place, and the posts behind it go on."""
         if post.text.startswith(UNSENT) or post.message_id or not post.chat:
@@ -149,7 +159,10 @@ class Sender:
             self._give_up(post, error)
             return
         attempts = min(post.attempts + (not isinstance(error, Throttled)), 100)
-        _change(post, attempts=attempts, due_at=timezone.now() + timedelta(seconds=seconds))
+        # A question that did not go has not been asked, so what is written meanwhile is no answer.
+        tried_at = post.tried_at if post.message_id else None
+        due_at = timezone.now() + timedelta(seconds=seconds)
+        _change(post, attempts=attempts, due_at=due_at, tried_at=tried_at)
         if post.chat and post.chat.error != str(error):
             self._report(post.chat, error)
 

@@ -139,7 +139,8 @@ class Telegram(Service):
         if not sender or not chat or sender.get("is_bot"):
             return None
         update = Update(
-            key=str(found["update_id"]),
+            # Not the id alone, since ids begin again anywhere after a silent week.
+            key=f"{found['update_id']}:{chat['id']}:{press.get('id') or message.get('date')}",
             person=str(sender["id"]),
             name=f"@{sender['username']}" if "username" in sender else sender.get("first_name", ""),
             address=str(chat["id"]),
@@ -156,10 +157,12 @@ class Telegram(Service):
     def _fill(self, update: Update, message: Json) -> bool:
         """Add the message's content. False if it is not for this bot."""
         text = message.get("text") or message.get("caption") or ""
-        if command := COMMAND.match(text):
-            if f"@{command[2]}".lower() != self.handle.lower():
-                return False
+        command = COMMAND.match(text)
+        is_ours = command and f"@{command[2]}".lower() == self.handle.lower()
+        if command and is_ours:
             text = command[1] + text[command.end() :]
+        elif command and not update.is_direct:
+            return False
         text, mentions = re.subn(rf"(?i)(?<!\w){re.escape(self.handle)}\b ?", "", text)
         earlier = message.get("reply_to_message") or {}
         if str(earlier.get("from", {}).get("id")) == self.account:
@@ -173,8 +176,8 @@ class Telegram(Service):
                 file = file[-1] if kind == "photo" else file  # Its sizes, the largest last.
                 size = file.get("file_size", 0)
                 update.files.append(RemoteFile(file.get("file_name", name), size, file["file_id"]))
-        is_addressed = command or mentions or update.replies_to or text.startswith("/")
-        return update.is_direct or bool(is_addressed)
+        # Any other text with a slash is for another bot of the group, or for nobody.
+        return bool(update.is_direct or is_ours or mentions or update.replies_to or update.command)
 
 
 def _result_of(response: httpx2.Response) -> Any:
