@@ -14,7 +14,7 @@ from django.dispatch import receiver
 from knox.models import AuthToken
 
 from botsite.models import Identity
-from turns.models import Account
+from turns.models import Account, Pairing, PairingCode
 from turns.models.accounts import zone_names
 
 # A link is signed over its user's password, so any new unusable password voids it. This one also
@@ -84,10 +84,11 @@ def withdraw_invitation(user_id: int) -> bool:
 
 @receiver(post_save, sender=User)
 def shut_out_deactivated(instance: User, raw: bool, **_: Any) -> None:
-    """Both are refused anyway while the user is inactive. Gone, they cannot come back to life."""
+    """Each is refused anyway while the user is inactive. Gone, they cannot come back to life."""
     if instance.is_active or raw:
         return
-    AuthToken.objects.filter(user=instance).delete()
+    for model in (AuthToken, Pairing, PairingCode):
+        model.objects.filter(user=instance).delete()
     for session in Session.objects.iterator():
         if session.get_decoded().get(SESSION_KEY) == str(instance.pk):
             session.delete()

@@ -39,8 +39,11 @@ def test_a_code_works_once_for_a_short_time_and_never_after_a_group_saw_it(teleg
 
 def test_unpairing_and_deactivating_make_strangers(telegram):
     member, rest = telegram.join("member", 72), Rest(telegram.owner)
-    member.is_active = False
-    member.save()
+    code = pairing.make_code(member).code
+    for is_active in (False, True):  # Nothing comes back to life.
+        member.is_active = is_active
+        member.save()
+    telegram.command(f"start {code}", 72)
     [mine] = rest.all("/me/pairings/")
     rest.ask("delete", f"/me/pairings/{mine['id']}/")
     telegram.write("Still me.")

@@ -7,7 +7,7 @@ from tests.harness.standin import Reply, call, say
 from turns import access
 from turns.actions.thread import send_message
 from turns.models import Bot, Channel
-from turns.routines.changes import update_routine
+from turns.routines.changes import create_routine, update_routine
 from turns.routines.runs import run_now
 
 
@@ -49,6 +49,13 @@ def test_a_token_for_one_bot_is_held_to_it(inline, payroll):
     inline.script.then(forward())
     send_message(inline.row, "Go.", by=holder)
     assert not was_reached(payroll)
+
+
+def test_so_is_a_routine_that_such_a_token_runs(inline, payroll):
+    access.limit(holder := ensure_user("owner"), access.Limits(bots=frozenset([inline.row.pk])))
+    inline.script.then(forward())
+    run_now(create_routine(inline.row, name="Watch", instruction="Look."), by=holder)
+    assert not was_reached(payroll) and "open to everyone" in inline.told()[0].text
 
 
 def test_a_message_that_joins_the_owners_turn(inline, join, payroll):

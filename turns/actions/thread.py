@@ -62,8 +62,7 @@ def accept_message(
             bot=bot, kind=Row.Kind.USER, text=text, author=by, idempotency_key=idempotency_key
         )
         attachments.attach(row, stored)
-        who = people.named(by, bot)
-        notes = [f"[server] {who} attached {one.path} ({one.size:,} bytes)." for one in stored]
+        notes = [people.attached(by, bot, one) for one in stored]
         turn = hear(bot, "\n".join([people.message_from(by, bot, text), *notes]).strip(), row, by)
         row.change(turn=turn, first_turn_ids=[str(turn.pk)])
         announce(bot.owner_id, row)

@@ -4,7 +4,7 @@ from django.contrib.auth.models import User
 
 from turns import access
 from turns.base.text import quoted
-from turns.models import Bot, Role
+from turns.models import Attachment, Bot, Role
 
 
 def named(person: User | None, bot: Bot) -> str:
@@ -26,6 +26,14 @@ def message_from(person: User, bot: Bot, text: str) -> str:
     """An owner who shares the bot with nobody needs no name."""
     is_alone = person.pk == bot.owner_id and not bot.members.exists()
     return text if is_alone else signed(person, bot, text)
+
+
+def attached(person: User, bot: Bot, file: Attachment) -> str:
+    """A file's name is its sender's words, so only the owner's stands on the server's line."""
+    what = f"attached {file.path} ({file.size:,} bytes)."
+    if person.pk == bot.owner_id:
+        return f"[server] The owner {what}"
+    return f"[server] {named(person, bot)} sent a file, and chose its name:\n> They {what}"
 
 
 def words_of(person: User | None, bot: Bot, text: str) -> str:

@@ -14,7 +14,7 @@ from django.utils import timezone
 from policy.plumbing.outages import DATABASE_ERRORS
 from turns.base import prompts
 from turns.base.text import quoted
-from turns.engine import queueing, signals
+from turns.engine import askers, queueing, signals
 from turns.engine.ending import end_turn
 from turns.events.lock import owner_lock
 from turns.events.outbox import alert
@@ -164,7 +164,7 @@ def _start(
         seconds=routine.minutes and routine.minutes * 60,
         lane=routine.lane,
         by=by,
-        asked_by=routine.askers,
+        asked_by=askers.merged(routine.askers, askers.of_person(by, routine.bot)),
     )
     return routine.runs.create(slot=slot, state=Run.State.STARTED, turn=turn)
 
