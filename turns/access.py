@@ -103,7 +103,9 @@ def _in_no_closed_channel(user: User, turn: str = "") -> Q:
 
 
 def approvals_of(user: User, role: Role = Role.READER) -> ApprovalQuerySet:
-    approvals = Approval.objects.filter(bot__in=bots_of(user, role))
+    """Of the work for a channel, others see only the calls that are theirs to settle."""
+    in_sight = _in_no_closed_channel(user, "turn__") | Q(bot__in=bots_of(user, Role.APPROVER))
+    approvals = Approval.objects.filter(in_sight, bot__in=bots_of(user, role))
     return approvals.select_related("call").prefetch_related("settled_by")
 
 

@@ -55,7 +55,8 @@ def test_a_digest_survives_its_worker_and_arrives_as_one_bubble(bot, api, deploy
     finally:
         api.patch("/me/", notify_urls=[])
     assert [row["text"] for row in bot.list("thread")] == ["tickets-42 and tides-1204"]
-    assert bot.file("runs") == "ran\n" and len(notifications()) == 1
+    assert bot.file("runs") == "ran\n"
+    assert [told["event"] for told in notifications()].count("approval") == 1
     assert [run["state"] for run in api.all(f"{path}runs/")] == ["started"]
     assert api.get(path)["next_run_at"] == digest["next_run_at"]
 

@@ -10,7 +10,7 @@ from knox.models import AuthToken
 from botsite import positions, tokens
 from botsite.api.events import Feed
 from botsite.users import ensure_user
-from tests.harness.standin import say
+from tests.harness.standin import call, say
 from turns.actions.channels import create_channel, send_to_channel
 from turns.actions.members import remove_member, share
 
@@ -69,6 +69,18 @@ def test_a_channel_is_in_the_owners_stream_alone(inline, join, owner):
     inline.broker.drain()
     owners, *others = (feed.read() for feed in feeds)
     assert texts(owners) == ["@Scout hi", "Hello."] and others == ["", ""]
+
+
+@pytest.mark.parametrize(("role", "sees"), [("member", False), ("approver", True)])
+def test_a_call_for_a_channel_is_shown_only_to_those_who_can_settle_it(inline, join, role, sees):
+    inline.row.change(name="Scout")
+    inline.rule("ask", "wait")
+    person, owner = join(role), inline.owner
+    feed = feed_of(person.user)
+    inline.script.then(call("wait", ms=47))
+    send_to_channel(create_channel(owner, "Plans", [inline.row]), "@Scout hi", by=owner)
+    inline.broker.drain()
+    assert ("event: approval" in feed.read()) == bool(person.all("/approvals/")) == sees
 
 
 def test_a_members_stream_follows_the_bot_until_they_are_removed(talker, api, outsider):
