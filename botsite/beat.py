@@ -41,20 +41,20 @@ class ChoreScheduler(Scheduler):
     producer: Any = None
 
     def setup_schedule(self) -> None:
-        self.is_due = {chore.name: threading.Event() for chore in EVERY_SECONDS}
+        self.wakers = {chore.name: threading.Event() for chore in EVERY_SECONDS}
         for chore, seconds in EVERY_SECONDS.items():
             self.apply_entry(self.add(name=chore.name, task=chore.name, schedule=float(seconds)))
 
     def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
         """Wake the chore's thread. If a fault has ended that, start another."""
         name = str(entry.task)
-        self.is_due[name].set()
-        start_once(name, _repeat, self.app.tasks[name], self.is_due[name])
+        self.wakers[name].set()
+        start_once(name, _repeat, self.app.tasks[name], self.wakers[name])
 
 
-def _repeat(chore: Callable[[], object], is_due: threading.Event) -> None:
+def _repeat(chore: Callable[[], object], waker: threading.Event) -> None:
     """One thread does every run, since opening SQLite costs more than an idle chore does."""
-    while is_due.wait():
-        is_due.clear()
+    while waker.wait():
+        waker.clear()
         chore()
         release_connection()
