@@ -44,8 +44,9 @@ def run(
     check: Check = never,
 ) -> Finished:
     """Run the command, or attach to the job if this id was ever run, and wait for its end."""
-    env = {**(env or {}), **({MARK: job_id} if guest.provider == Provider.SANDBOX else {})}
-    request = {"command": command, "timeout_seconds": timeout_seconds, "env": env}
+    mark = {MARK: job_id} if guest.provider == Provider.SANDBOX else {}
+    request = {"command": command, "timeout_seconds": timeout_seconds}
+    request |= {"env": {**(env or {}), **mark}, "has_secrets": bool(env)}
     machine, deadline = _machine(guest), time.monotonic() + timeout_seconds + RECONNECT_SECONDS
     while True:
         try:

@@ -25,12 +25,18 @@ KEPT_JOB_SECONDS = 7 * 24 * 3600
 
 
 def run(
-    wire: Wire, folder: str, command: str, timeout_seconds: float, env: dict[str, str]
+    wire: Wire,
+    folder: str,
+    command: str,
+    timeout_seconds: float,
+    env: dict[str, str],
+    has_secrets: bool,
 ) -> dict[str, Any]:
     """Start the job unless it was ever started or stopped, and send its output when it ends."""
     job = _make(folder)
     with _locked(job, wire) as lock:
         if not os.path.lexists(job / "output") and not (job / "stop").exists():
+            _mark_started(job, has_secrets)
             _start(job, lock, command, timeout_seconds, env)
     with _locked(job, wire):
         return _collect(job, wire)
@@ -68,7 +74,6 @@ def _locked(job: Path, wire: Wire) -> Iterator[int]:
 
 def _start(job: Path, lock: int, command: str, timeout_seconds: float, env: dict[str, str]) -> None:
     """Leave the job with a supervisor that shares the lock and nothing else with this process."""
-    _mark_started(job, has_secrets=bool(env))
     child = os.fork()
     if child:
         os.waitpid(child, 0)

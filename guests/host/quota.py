@@ -12,7 +12,7 @@ from guests.host.disk import Disk
 from guests.models import Guest
 
 LOOK_SECONDS = 0.5
-# Others' deletions can hide a guest's growth from the count of free space.
+# Others' deletions at the same moment can hide a guest's growth from the count of free space.
 MEASURE_SECONDS = 300
 # A guest that is over its limit needs some room to run the commands that delete files.
 SLACK_MB = 50
@@ -30,7 +30,7 @@ class Quota:
         self.used_mb = guest.used_mb
         self._disk, self._census = Disk(guest.disk), census
         self._unexplained = Unexplained(known_bytes, guest.disk)
-        self._filled_mb = self._room_mb = 0
+        self._filled_mb = self._moved_mb = self._room_mb = 0
         self._measured_at = self._rested_at = -math.inf
 
     def is_broken(self) -> bool:
@@ -39,17 +39,20 @@ class Quota:
         machine_bytes = (usage.f_blocks - usage.f_bfree) * usage.f_frsize
         inode_bytes = (usage.f_files - usage.f_ffree) * MIN_FILE_BYTES
         filled_mb = (machine_bytes + inode_bytes) // MB + self.sent_mb
+        # Each look's change is added up, so that a deletion does not cancel growth that follows it.
+        self._moved_mb += abs(filled_mb - self._filled_mb)
+        self._filled_mb = filled_mb
         # One that is over its limit waits for the news that it is not.
         is_due = self.excess_mb or began > self._measured_at + MEASURE_SECONDS
         if began < self._rested_at:
             return False
-        if not is_due and abs(filled_mb - self._filled_mb) <= self._room_mb // 2:
+        if not is_due and self._moved_mb <= self._room_mb // 2:
             return False
         holdings = self._census.holdings()
         used = self._measure(holdings)
         hidden_mb = self._unexplained.charge(machine_bytes, used, holdings.is_partial) // MB
         allowed_mb = self.excess_mb + SLACK_MB if self.excess_mb else 0
-        self._filled_mb, self._room_mb = filled_mb, allowed_mb - self._over_mb - hidden_mb
+        self._moved_mb, self._room_mb = 0, allowed_mb - self._over_mb - hidden_mb
         self.excess_mb = min(self.excess_mb, max(self._over_mb, 0))
         # A home of many files takes long to measure, and gets a fifth of a core at most.
         self._measured_at, self._rested_at = began, began + 5 * (time.monotonic() - began)

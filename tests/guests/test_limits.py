@@ -43,6 +43,12 @@ def host(db):
         until(lambda: not DiscardedDisk.objects.exists(), "disks to be removed")
 
 
+@pytest.fixture(autouse=True)
+def quiet_disk(host):
+    """The removal of an earlier test's guest could hide this one's growth for minutes."""
+    until(lambda: not DiscardedDisk.objects.exists(), "disks to be removed")
+
+
 def holding(program):
     """A command that runs the program, and then keeps what it took."""
     return f"python3 -c {shlex.quote(f'{PRELUDE}{program}{chr(10)}time.sleep(100)')}"
