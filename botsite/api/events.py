@@ -128,6 +128,9 @@ class Feed:
             text = json.dumps(data, cls=JSONEncoder)
             yield f"id: {self.id}\nevent: {event.kind}\ndata: {text}\n\n"
         self.position[owner_id] = upto
+        # A skipped number in their own log means that they have gained a bot, or lost one.
+        if self.listener.session and owner_id == user.pk and events.count() < upto - after:
+            yield f"id: {self.id}\nevent: bots\ndata: {{}}\n\n"
 
 
 async def _stream(feed: Feed) -> AsyncIterator[str]:

@@ -194,6 +194,7 @@ def test_the_account_sets_a_zone_tests_a_receiver_and_issues_tokens(
     expect(error_beside(page, "Time zone")).to_be_visible()
     field(page, "Time zone").fill("Europe/Lisbon")
     button(page, "Save").click()
+    expect(page.locator("#receivers")).to_contain_text("not tried")
     button(page, "Send a test").click()
     expect(page.locator("#receivers")).to_contain_text("delivered")
     assert [one.method for one in site.visits if one.path == "/told"] == ["POST"]

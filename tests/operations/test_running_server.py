@@ -21,7 +21,7 @@ def deployment(standin):
 
 
 def test_doctor_finds_a_healthy_server_healthy(deployment):
-    checks = "database redis disk keys files model-key sandbox desktop browser live-view"
+    checks = "database redis disk keys files model-key sign-on sandbox desktop browser live-view"
     report = deployment.manage("doctor")
     found = [line.split()[:2] for line in report.splitlines()]
     assert found == [["ok", name] for name in checks.split()]

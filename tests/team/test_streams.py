@@ -61,6 +61,15 @@ def test_losing_a_bot_wakes_and_ends_the_stream(inline, owner, how):
     assert feed.read() is None
 
 
+def test_a_page_hears_of_a_bot_that_was_shared_before_its_stream_opened(inline, client):
+    client.force_login(user := ensure_user("reader"))
+    shown = positions.spell(positions.newest(user), user.pk)
+    share(inline.row, "reader", user, by=inline.owner)
+    page = Feed(SimpleNamespace(user=user, auth=None, session=client.session), None, shown)
+    assert "event: bots" in page.read() and page.read() == ""
+    assert feed_of(user, after=shown).read() == ""
+
+
 def test_a_channel_is_in_the_owners_stream_alone(inline, join, owner):
     inline.row.change(name="Scout")
     feeds = feed_of(owner), feed_of(join("approver").user), feed_of(owner, bots=[inline.row])

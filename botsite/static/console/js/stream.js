@@ -1,6 +1,6 @@
 // The event stream. A page treats each event as a hint to fetch itself again.
 
-const KINDS = ["row", "turn", "approval", "activity"];
+const KINDS = ["row", "turn", "approval", "activity", "bots"];
 const RETRY_MS = 2000;
 
 /** An id is a place in the person's own log, and then `_OWNER-PLACE` for each other log. */
