@@ -9,7 +9,6 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, default_storage
 from django.db import OperationalError, connection, transaction
 from django.db.models import F
-from django.test.utils import CaptureQueriesContext
 
 from policy.models import Decision, Rule
 from policy.plumbing import outages
@@ -26,10 +25,6 @@ from turns.models import Artifact, Bot, Call, Turn, Usage
 from turns.secrets.vault import store_secret
 
 
-def statements_in(queries):
-    return [one["sql"] for one in queries if not one["sql"].startswith(("BEGIN", "COMMIT"))]
-
-
 @pytest.mark.parametrize("tool", ["wait", "save_note"])
 def test_a_round_of_one_call_takes_at_most_12_statements_and_no_shared_lock(inline, broker, tool):
     store_secret(inline.row, "KEY", "value-1234")
@@ -39,12 +34,19 @@ def test_a_round_of_one_call_takes_at_most_12_statements_and_no_shared_lock(inli
     )
     for _ in range(4):
         broker.step()
-    with CaptureQueriesContext(connection) as queries:
+    statements = []
+
+    def note(execute, sql, *more):
+        if not sql.startswith("BEGIN"):
+            statements.append(sql)
+        return execute(sql, *more)
+
+    with connection.execute_wrapper(note):
         broker.step()
         broker.step()
     assert Call.objects.filter(state="done").count() == 3
-    assert 6 <= len(statements_in(queries)) <= 12
-    assert not [sql for sql in statements_in(queries) if "FOR UPDATE" in sql or "last_event" in sql]
+    assert 6 <= len(statements) <= 12
+    assert not [sql for sql in statements if "FOR UPDATE" in sql or "last_event" in sql]
 
 
 def deny_for_a_group(inline):

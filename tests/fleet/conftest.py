@@ -5,6 +5,7 @@ import pytest
 
 from tests.fleet.compose import PASSWORDS, PUBLIC_HOST, read_config
 from tests.fleet.network import HUB, Network
+from tests.harness.backups import PASSPHRASE
 from tests.harness.postgres import Postgres, program
 
 
@@ -28,6 +29,7 @@ def services(tmp_path_factory, network, env_file):
         **PASSWORDS,
         ANTHROPIC_API_KEY="not-a-real-key",
         ANTHROPIC_BASE_URL=network.model.url,
+        BOTSITE_BACKUP_PASSPHRASE=PASSPHRASE,
         BOTSITE_PUBLIC_URL=f"https://{PUBLIC_HOST}",
         **env_file,
     )

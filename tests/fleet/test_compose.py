@@ -2,12 +2,12 @@
 
 import gzip
 import re
-from zipfile import ZipFile
 
 import pytest
 
 from tests.fleet.cluster import Cluster
 from tests.fleet.compose import PASSWORDS, PUBLIC_HOST, read_config
+from tests.harness.backups import members
 from tests.harness.standin import call, say
 
 
@@ -71,9 +71,9 @@ def test_the_first_user_signs_in_through_a_tls_proxy(deployment):
 def test_the_guest_hosts_service_can_back_up_homes(bot, deployment):
     bot.upload("notes", b"kept")
     deployment.manage("backup", "backup.zip", on="guesthost")
-    with ZipFile(deployment.network.machines["guesthost"].disk / "backup.zip") as archive:
-        (home,) = [name for name in archive.namelist() if name.startswith("homes/")]
-        assert b"kept" in gzip.decompress(archive.read(home))
+    kept = members(deployment.network.machines["guesthost"].disk / "backup.zip")
+    (home,) = [kept[name] for name in kept if name.startswith("homes/")]
+    assert b"kept" in gzip.decompress(home)
 
 
 def test_a_second_worker_does_not_make_a_dead_one_look_healthy(deployment, talker):

@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import threading
-from zipfile import ZipFile
 
 import httpx2
 import pytest
@@ -13,6 +12,7 @@ from cryptography.fernet import Fernet
 
 from tests.fleet import bucket as s3
 from tests.fleet.cluster import Cluster
+from tests.harness.backups import members
 from tests.harness.standin import Reply, call, say
 from tests.harness.waiting import until
 from tests.operations.scraping import scrape
@@ -147,8 +147,8 @@ def test_a_backup_takes_the_buckets_files_and_names_the_homes_that_it_lacks(bot,
     artifact = re.search(r"art_\w+", bot.do(call("shell", command="seq 10000")).text)[0]
     done = deployment.run("beat", "botsite", "backup", "all.zip")
     assert done.returncode == 0 and f"lacks the homes on {host}" in done.stderr
-    with ZipFile(deployment.network.machines["beat"].disk / "all.zip") as archive:
-        assert archive.read(f"files/artifacts/{artifact}").endswith(b"9999\n10000\n")
+    kept = members(deployment.network.machines["beat"].disk / "all.zip")
+    assert kept[f"files/artifacts/{artifact}"].endswith(b"9999\n10000\n")
 
     done = deployment.run("beat", "botsite", "backup", "all.zip", BOTSITE_S3_SECRET_KEY="mistyped")
     assert done.returncode == 1 and "BOTSITE_S3_URL" in done.stderr

@@ -35,6 +35,20 @@ def new_database(server_url: str, name: str = "") -> str:
     return urlsplit(server_url)._replace(path=f"/{name}").geturl()
 
 
+def copy_template_if_empty(url: str) -> bool:
+    """Migrating takes seconds, so an empty database becomes a copy of the server's `migrated`."""
+    server_url, _, name = url.rpartition("/")
+    with psycopg.connect(url) as connection:
+        has_tables = connection.execute("SELECT FROM pg_stat_user_tables").rowcount
+        found = connection.execute("SELECT FROM pg_database WHERE datname = 'migrated'").rowcount
+    if has_tables or not found:
+        return False
+    with psycopg.connect(f"{server_url}/postgres", autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE migrated")
+    return True
+
+
 class Postgres:
     """`settings` are lines of postgresql.conf, such as `fsync="off"`."""
 
@@ -99,5 +113,8 @@ class Postgres:
 
 if __name__ == "__main__":
     with Postgres(fsync="off", max_connections=300) as server:
+        env = {"DATABASE_URL": server.new_database("migrated"), "BOTSITE_ENV_FILE": os.devnull}
+        env["BOTSITE_HOME"] = str(server.root / "home")
+        subprocess.run([sys.executable, "manage.py", "migrate", "-v0"], env=env, check=True)
         status = subprocess.call(sys.argv[1:], env=os.environ | {"TEST_DATABASE_URL": server.url})
     sys.exit(status)

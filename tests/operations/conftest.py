@@ -10,9 +10,8 @@ from django.core.management import call_command
 
 from botsite.settings import home as homes
 from botsite.settings.services import file_storage
+from tests.harness.backups import PASSPHRASE
 from tests.harness.deployment import PROJECT
-
-PASSPHRASE = "not-a-real-passphrase"
 
 
 @pytest.fixture

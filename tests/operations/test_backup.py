@@ -21,9 +21,9 @@ from guests.host.confinement import LAUNCHER_ENV
 from guests.host.disk import Disk
 from guests.lifecycle import create_guest
 from guests.models import GuestHost, seconds_ago
+from tests.harness.backups import PASSPHRASE, members
 from tests.harness.inline import InlineBot
 from tests.harness.standin import call, say
-from tests.operations.conftest import PASSPHRASE
 from turns.context import artifacts
 from turns.models import Bot, Turn
 from turns.routines.changes import create_routine
@@ -42,13 +42,6 @@ def backup(home, inline, manage, folder, settings):
     admit(Person("https://id.example", "subject", "member", frozenset(["team"])))
     manage("backup", folder / "backup.zip")
     return folder / "backup.zip"
-
-
-def members(path):
-    with path.open("rb") as file:
-        passphrases.decrypt(file, PASSPHRASE, plain := io.BytesIO())
-    with ZipFile(plain) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def rows(path):
