@@ -1,5 +1,6 @@
 """A scripted model for every test, and one real deployment at a time for those that ask."""
 
+import gc
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from turns.context import transcript
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
 waits.watch()
+gc.set_threshold(20_000)  # As the `botsite` command does.
 
 
 @pytest.fixture(scope="session")
