@@ -18,6 +18,8 @@ LOST, REPEATED, DISORDERED, FORGOTTEN, STUCK = PROMISES = (
 SETTLED = {"allow": "allowed", "deny": "denied"}
 # How a result says that a call may or may not have had its effect.
 DOUBTS = "outcome is unknown", "may have run"
+# A message moved a slow command to a task, which has its call. The calls after it are made again.
+MOVED = "goes on in the background", jobs.NOT_RUN
 
 
 @dataclass
@@ -102,14 +104,15 @@ def _check_jobs(evidence):
         for one in jobs.with_sequels(job):
             yield from _once(evidence.heard[one], f"the model was told of {one}")
     parents = sum("errand" in jobs.SEQUELS.get(jobs.kind_of(job), []) for job in evidence.accepted)
-    if (children := sum(bool(turn["parent"]) for turn in evidence.turns)) > parents:
+    tasks = [turn for turn in evidence.turns if turn["parent"] and turn.get("kind") != "command"]
+    if (children := len(tasks)) > parents:
         yield REPEATED, f"{parents} tasks made {children} children"
 
 
 def _check_order(evidence):
-    """The model answers each post with a bubble, in the order in which it was shown them."""
+    """The model names each post in a bubble, in the order in which it was shown them."""
     posted = [job for job in evidence.accepted if jobs.kind_of(job) == "post"]
-    answered = dict.fromkeys(row["text"].partition(".")[0] for row in evidence.rows)
+    answered = dict.fromkeys(word.partition(".")[0] for word in _said(evidence))
     places = [posted.index(job) for job in answered if job in posted]
     for earlier, later in pairwise(places):
         if earlier > later:
@@ -142,10 +145,9 @@ def _check_approvals(evidence):
 
 
 def _check_steps(evidence):
-    rows = [row["text"] for row in evidence.rows if row["kind"] != "user"]
-    effects = Counter([*rows, *evidence.files.split()])
-    called = Counter(map(_step_in, evidence.calls))
-    calls = {_step_in(call): call for call in evidence.calls}
+    effects = Counter([*_said(evidence), *evidence.files.split()])
+    made = [(step, call) for call in evidence.calls if _counts(call) for step in _steps_in(call)]
+    called, calls = Counter(step for step, _ in made), dict(made)
     denied = {_step_in(one) for one in evidence.approvals if one["state"] == "denied"}
     for step, tool in _steps(evidence).items():
         yield from _once(called[step], f"{step} was called")
@@ -158,6 +160,14 @@ def _check_steps(evidence):
             yield from _once(effects[step], f"{step} ({call['result']!r}) had its effect")
             if call["state"] != "done" or (call["tool"] == "shell" and step not in call["result"]):
                 yield LOST, f"the result of {step} is {call['result']!r}"
+
+
+def _said(evidence):
+    return [word for row in evidence.rows if row["kind"] != "user" for word in row["text"].split()]
+
+
+def _counts(call):
+    return call["tool"] == "task" or not any(words in call["result"] for words in MOVED)
 
 
 def _is_excused(call, reboots):
@@ -175,5 +185,9 @@ def _steps(evidence):
     return {step: tool for job in every_job for step, tool in jobs.steps_of(job).items()}
 
 
-def _step_in(call):
-    return jobs.STEP.findall(json.dumps(call["arguments"]))[0]
+def _steps_in(call):
+    return list(dict.fromkeys(jobs.STEP.findall(json.dumps(call["arguments"]))))
+
+
+def _step_in(approval):
+    return _steps_in(approval)[0]

@@ -83,6 +83,7 @@ class Inside(AppConfig):
         signals.before_task_publish.connect(before_publishing)
         signals.task_postrun.connect(mark_step_over)
         signals.worker_ready.connect(mark_ready)
-        connection_created.connect(mark_ready)
         if ROLE == "worker":
             add_switches()
+        else:  # A worker connects before it can take a signal.
+            connection_created.connect(mark_ready)

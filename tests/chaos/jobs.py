@@ -10,6 +10,7 @@ from tests.harness.standin import call, say
 ORDER = re.compile(r"<do ([a-z]+\d+)>")
 STEP = re.compile(r"\b[a-z]+\d+\.\d\b")
 JOURNAL_END = "END"
+NOT_RUN = "the command before it is still running"
 
 # The tools of each kind of job. Those in one string go in one reply.
 KINDS = {

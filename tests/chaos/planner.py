@@ -36,12 +36,15 @@ class Planner:
             return reply
 
     def _plan(self, request):
-        ordered, carried, taken = [], [], set()
+        ordered, carried, taken, steps_in = [], [], set(), {}
         for message in request.body["messages"]:
             for block in blocks_of(message["content"]):
                 text = text_of([block])
                 if block["type"] == "tool_use":
-                    taken.update(jobs.STEP.findall(json.dumps(block["input"])))
+                    steps_in[block["id"]] = jobs.STEP.findall(json.dumps(block["input"]))
+                    taken.update(steps_in[block["id"]])
+                elif block["type"] == "tool_result" and jobs.NOT_RUN in json.dumps(block):
+                    taken.difference_update(steps_in[block["tool_use_id"]])
                 elif SUMMARY in text:
                     carried += jobs.ORDER.findall(text)
                     taken.update(jobs.STEP.findall(text))
@@ -51,11 +54,11 @@ class Planner:
             self.heard[job] = max(self.heard[job], times)
         posts = [job for job in ordered if jobs.kind_of(job) == "post"]
         if unread := [step for job in posts for step in jobs.steps_of(job) if step not in taken]:
-            return together(*(jobs.call_for(step, "say") for step in unread))
+            return jobs.call_for(" ".join(unread), "say")  # A turn has only so many bubbles.
         for job in carried + ordered:
             for steps in jobs.rounds_of(job):
-                if not taken.issuperset(steps):
-                    return together(*(jobs.call_for(*step) for step in steps.items()))
+                if left := [(step, tool) for step, tool in steps.items() if step not in taken]:
+                    return together(*(jobs.call_for(*step) for step in left))
         errands = [job for job in ordered if jobs.kind_of(job) == "errand"]
         return Reply(text=" ".join(jobs.order(jobs.sequel(job, "report")) for job in errands))
 

@@ -7,6 +7,7 @@ import pytest
 
 from tests.chaos import jobs
 from tests.chaos.checker import DISORDERED, FORGOTTEN, LOST, REPEATED, STUCK, Evidence, check
+from turns.engine.background import NOT_RUN
 
 JOB, COMMAND, BUBBLE = "approval1", "approval1.0", "approval1.1"
 IN_DOUBT = {"state": "failed", "result": "The command may have run."}
@@ -108,3 +109,16 @@ def test_only_a_guest_that_died_under_a_command_excuses_its_unknown_outcome(seco
     evidence.calls[0].update(IN_DOUBT)
     evidence.reboots.append((datetime(2026, 1, 1, second=second, tzinfo=UTC),) * 2)
     assert (list(check(evidence)) == []) == is_excused
+
+
+def test_a_command_that_went_on_as_a_task_counts_once():
+    evidence = sound_evidence()
+    command, bubble = evidence.calls
+    evidence.turns.append(evidence.turns[0] | {"parent": "t", "kind": "command"})
+    evidence.calls += [
+        command | {"result": "A message came, so this goes on in the background, as task 1."},
+        bubble | {"state": "failed", "result": NOT_RUN},
+    ]
+    assert not list(check(evidence))
+    evidence.files += f" {COMMAND}"
+    assert [promise for promise, _ in check(evidence)] == [REPEATED]
