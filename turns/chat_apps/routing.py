@@ -61,7 +61,7 @@ def remind(approval: Approval, people: QuerySet[User]) -> None:
         if not approval.turn.lane:
             targets = Work(link, approval.turn).keep_private(targets)
         for target in _once_each(targets, topic):
-            target.post(topic, text="Still waiting: ", **_card_for(approval))
+            target.post(topic, text="Still waiting: ", **_card_for(link, approval))
 
 
 def show_row(row: Row, targets: list[Target]) -> None:
@@ -93,7 +93,7 @@ def _tell_of_approval(link: ChatLink, approval: Approval) -> None:
     if approval.state == Approval.State.PENDING:
         topic = f"approval:{approval.pk}:{approval.revision}"
         for target in _once_each(hearers(link, approval.turn, "approval"), topic):
-            target.post(topic, **_card_for(approval))
+            target.post(topic, **_card_for(link, approval))
 
 
 def _tell_of_failure(link: ChatLink, turn: Turn) -> None:
@@ -123,9 +123,9 @@ def _titled(link: ChatLink, event: str, detail: str) -> str:
     return f"{outbox.EVENTS[event][0].format(link.bot)}. {detail}"
 
 
-def _card_for(approval: Approval) -> dict[str, Any]:
+def _card_for(link: ChatLink, approval: Approval) -> dict[str, Any]:
     card = {"approval": approval, "revision": approval.revision, "token": secrets.token_hex(12)}
-    return card | {"page": f"/bots/{approval.bot_id}/"}
+    return card | {"page": page_of(link)}
 
 
 def _refresh(posts: QuerySet[ChatPost]) -> None:

@@ -24,6 +24,7 @@ from turns.chat_apps.interface import (
     Throttled,
     Unavailable,
 )
+from turns.chat_apps.targets import page_of
 from turns.events import outbox
 from turns.events.lock import owner_lock
 from turns.models import Attachment, Chat, ChatLink, ChatPost, Role
@@ -143,7 +144,7 @@ class Sender:
             return
         what = f"{UNSENT} It is the file {post.file}." if post.file else UNSENT
         plain = {"file": None, "row": None, "approval": None, "token": "", "attempts": 0}
-        _change(post, text=f"{what} {error}", page=f"/bots/{self.link.bot_id}/", **plain)
+        _change(post, text=f"{what} {error}", page=page_of(self.link), **plain)
 
     def _put_off(self, post: ChatPost, error: Exception) -> None:
         seconds: float = min(2**post.attempts, MAX_WAIT_SECONDS)
