@@ -97,8 +97,8 @@ def activity_of(user: User) -> QuerySet[Activity]:
 
 
 def _in_no_closed_channel(user: User, turn: str = "") -> Q:
-    """A turn that works for a channel, and its tasks, show what was said there."""
-    in_none = Q(**{f"{turn}channel": None, f"{turn}parent__channel": None})
+    """A turn that works for a channel, its tasks and their code agents show what was said there."""
+    in_none = Q(**{f"{turn}{up}channel": None for up in ("", "parent__", "parent__parent__")})
     return in_none | Q(bot__owner=user) if limits_of(user).bots is None else in_none
 
 

@@ -13,6 +13,8 @@ from botsite.users import ensure_user
 from tests.harness.standin import call, say
 from turns.actions.channels import create_channel, send_to_channel
 from turns.actions.members import remove_member, share
+from turns.engine.queueing import create_child
+from turns.models.kinds import CODE_KIND
 
 
 def feed_of(user, after=None, bots=None):
@@ -90,6 +92,17 @@ def test_a_call_for_a_channel_is_shown_only_to_those_who_can_settle_it(inline, j
     send_to_channel(create_channel(owner, "Plans", [inline.row]), "@Scout hi", by=owner)
     inline.broker.drain()
     assert ("event: approval" in feed.read()) == bool(person.all("/approvals/")) == sees
+
+
+def test_nor_is_a_call_of_a_code_agent_under_a_channels_task(inline, join, owner):
+    inline.rule("ask", "wait")
+    inline.run(call("wait", ms=47))
+    member, turn = join("member"), inline.row.turns.get()
+    assert member.all("/approvals/")
+    channel = create_channel(owner, "Plans", [inline.row])
+    top = inline.row.turns.create(channel=channel, state="done", allowed_seconds=1)
+    turn.change(kind=CODE_KIND, parent=create_child(top, "executor", 1))
+    assert not member.all("/approvals/")
 
 
 def test_a_members_stream_follows_the_bot_until_they_are_removed(talker, api, outsider):
