@@ -5,11 +5,12 @@ connection that it finds. With ten of them, that outlasts a lease.
 """
 
 import select
+from collections.abc import Sequence
+from functools import cache
 from typing import Any, Self
 
 import psycopg
 from django.db.backends.postgresql import base, schema
-from django.db.backends.utils import CursorWrapper
 from django.db.utils import DatabaseErrorWrapper
 from django.utils.functional import cached_property
 from psycopg.errors import IdleInTransactionSessionTimeout
@@ -41,13 +42,14 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
         return _Errors(self)
 
-    def prepared_cursor(self) -> CursorWrapper:
+    def fetch_prepared(self, sql: str, values: Sequence[Any]) -> list[Any]:
         """Django's own cursor pastes values into the text, so the server plans it each time."""
         self.close_if_health_check_failed()
         self.ensure_connection()
-        self.validate_thread_sharing()
-        cursor: Any = psycopg.Cursor(self.connection)
-        return self.make_debug_cursor(cursor) if self.queries_logged else self.make_cursor(cursor)
+        raw: Any = psycopg.RawCursor(self.connection)
+        cursor = self.make_debug_cursor(raw) if self.queries_logged else self.make_cursor(raw)
+        cursor.execute(_numbered(sql), values)
+        return list(raw.fetchall())
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         while True:
@@ -56,6 +58,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 return connection
             connection.pgconn.finish()
             self.pool.putconn(connection)
+
+
+@cache
+def _numbered(sql: str) -> str:
+    """Write each `%s` as PostgreSQL does. psycopg would parse a long statement again each time."""
+    return sql % tuple(f"${place + 1}" for place in range(sql.count("%s")))
 
 
 def _was_dropped(socket: int) -> bool:

@@ -47,8 +47,12 @@ def database(home: Path) -> dict[str, Any]:
             "keepalives_idle": 10,
             "keepalives_interval": 5,
             "tcp_user_timeout": 30_000,
-            # A process that freezes inside a transaction must not keep its locks.
-            "options": f"-c idle_in_transaction_session_timeout={LEASE_SECONDS * 1000:.0f}",
+            "options": (
+                # A process that freezes inside a transaction must not keep its locks.
+                f"-c idle_in_transaction_session_timeout={LEASE_SECONDS * 1000:.0f} "
+                # A prepared statement finds rows by their keys, so one plan serves all values.
+                "-c plan_cache_mode=force_generic_plan"
+            ),
         }
         if theirs := config.get("OPTIONS", {}).pop("options", ""):
             options["options"] += f" {theirs}"  # Of two values for one setting, the last holds.

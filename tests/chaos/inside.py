@@ -69,7 +69,9 @@ def add_switches():
 
     def fence_or_not(lease, *arguments, **options):
         if is_off("fencing") and lease.hold:
-            lease.turn.epoch = lease.hold.epoch = Turn.objects.get(pk=lease.turn.pk).epoch
+            stored = Turn.objects.get(pk=lease.turn.pk)
+            lease.turn.epoch = lease.hold.epoch = stored.epoch
+            lease.turn.write_id = stored.write_id
         return fence(lease, *arguments, **options)
 
     jobs._folder, Lease._update_turn = job_folder, fence_or_not

@@ -19,9 +19,10 @@ from tests.harness.standin import Reply, call, say, together
 from turns.actions.approvals import decide_approval
 from turns.actions.bots import cancel_turn
 from turns.actions.thread import answer_row
-from turns.context import artifacts
+from turns.context import artifacts, transcript
 from turns.engine import transitions, warm
-from turns.models import Artifact, Bot, Call, Turn, Usage
+from turns.engine.lease import Fenced, Lease
+from turns.models import Artifact, Bot, Call, Entry, Turn, Usage
 from turns.secrets.vault import store_secret
 
 
@@ -45,8 +46,23 @@ def test_a_round_of_one_call_takes_at_most_12_statements_and_no_shared_lock(inli
         broker.step()
         broker.step()
     assert Call.objects.filter(state="done").count() == 3
-    assert 6 <= len(statements) <= 12
+    assert 4 <= len(statements) <= (5 if connection.vendor == "postgresql" else 12)
     assert not [sql for sql in statements if "FOR UPDATE" in sql or "last_event" in sql]
+
+
+def test_a_turn_reads_its_message_and_briefings_without_the_owners_lock(inline, broker):
+    statements = []
+
+    def note(execute, sql, *more):
+        statements.append(sql)
+        return execute(sql, *more)
+
+    inline.start(call("wait", ms=0))
+    with connection.execute_wrapper(note):
+        broker.step()
+    assert any("turns_memory" in sql for sql in statements)
+    # One announces that the turn has started. SQLite has no such lock.
+    assert sum("FOR UPDATE" in sql for sql in statements) == (connection.vendor == "postgresql")
 
 
 def deny_for_a_group(inline):
@@ -99,17 +115,22 @@ def test_a_turn_goes_from_worker_to_worker_and_back(inline, broker):
 
 @contextmanager
 def failing_once(where, nth):
-    """Fail the database at the `nth` statement in a transaction, or around the `nth` commit."""
+    """Fail the database at the `nth` statement of a write, or around the `nth` commit."""
     seen, commit = [], connection.commit
 
     def is_due():
         seen.append(1)
         return len(seen) == nth
 
-    def execute(run, *arguments):
-        if where == "statement" and connection.in_atomic_block and is_due():
+    def execute(run, sql, *more):
+        commits_itself = "RETURNING" in sql and not connection.in_atomic_block
+        if where == "statement" and (connection.in_atomic_block or commits_itself) and is_due():
             raise OperationalError("gone")
-        return run(*arguments)
+        result = run(sql, *more)
+        if where == "after commit" and commits_itself and is_due():
+            more[-1]["cursor"].fetchall()
+            raise OperationalError("gone")
+        return result
 
     def commit_badly():
         if where == "before commit" and is_due():
@@ -132,15 +153,34 @@ def test_a_database_error_anywhere_in_a_write_loses_no_reply_and_repeats_nothing
 ):
     monkeypatch.setattr(outages, "RETRY_SECONDS", 0)
     for nth in range(1, 200):
-        turn = inline.start(say(f"Number {nth}."))
+        turn = inline.start(call("wait", ms=0), say(f"Number {nth}."))
         with failing_once(where, nth) as seen:
             broker.drain()
         assert Turn.objects.get(pk=turn.pk).stop_reason == "finished"
         assert inline.said()[nth - 1 :] == [f"Number {nth}."]
-        assert Usage.objects.get().calls == len(inline.script.requests) == 2 * nth
+        assert Usage.objects.get().calls == len(inline.script.requests) == 3 * nth
+        assert Decision.objects.count() == Entry.objects.filter(kind="results").count() == 2 * nth
         if len(seen) < nth:
             break
     assert 4 < nth < 199
+
+
+def test_a_write_that_reaches_the_database_twice_is_stored_once(inline, broker):
+    """The first may be held up in the network while the worker sends it again."""
+    turn = inline.start()
+    lease = Lease(warm.load_turn(turn.pk, 0, "think"))
+    transitions.claim(lease)
+    before = vars(lease.turn).copy()
+
+    def rows():
+        return [transcript.appending(turn.context_id, Entry.saying("remark", "Once."))]
+
+    lease.write({}, rows=rows)
+    vars(lease.turn).update(before)
+    with pytest.raises(Fenced):
+        lease.write({}, rows=rows)
+    lease.close()
+    assert Entry.objects.count() == 1
 
 
 def test_a_parked_call_does_not_run_while_its_approval_is_pending(inline, broker):

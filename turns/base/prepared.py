@@ -4,13 +4,44 @@ The ORM takes several times longer to build a small statement than the database 
 These take plain values only, and send no model signals. Code outside a round uses the ORM.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connections, models
-from django.db.backends.utils import CursorWrapper
+from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
+
+
+class Write(NamedTuple):
+    """An INSERT or an UPDATE that has not run yet."""
+
+    # It ends in a WHERE clause, so that a condition can be added.
+    sql: str
+    parameters: list[Any]
+    on_conflict: str = ""
+    # SQL columns of the row that it writes, and what to call with their values.
+    returning: tuple[str, ...] = ()
+    then: Callable[..., object] | None = None
+
+    def only_if(self, expression: str, value: str) -> "Write":
+        sql = f"{self.sql} AND {expression} = %s"
+        return self._replace(sql=sql, parameters=[*self.parameters, value])
+
+    def returns(self, columns: tuple[str, ...], then: Callable[..., object]) -> "Write":
+        return self._replace(returning=columns, then=then)
+
+
+def insert(row: models.Model) -> Write:
+    """A row whose id the database chooses does not learn it."""
+    sql, fields = _insert_of(type(row))
+    return Write(sql, _for_database(fields, [field.pre_save(row, True) for field in fields]))
+
+
+def add_or_insert(row: models.Model, key: Sequence[str], add: Sequence[str]) -> Write:
+    """If a row has the same `key` fields, add these fields to it instead."""
+    table = row._meta.db_table
+    sums = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in add)
+    return insert(row)._replace(on_conflict=f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {sums}")
 
 
 def update(
@@ -18,34 +49,37 @@ def update(
     where: Mapping[str, Any],
     values: Mapping[str, Any] = {},
     add: Mapping[str, Any] = {},
-) -> int:
-    """Set `values` and add `add` in the rows that equal `where`. Return how many there were."""
+) -> Write:
+    """Set `values` and add `add`, in the one row that equals `where`."""
     sql, fields = _update_of(model, tuple(where), tuple(values), tuple(add))
-    with _run(sql, fields, [*values.values(), *add.values(), *where.values()]) as cursor:
-        return int(cursor.rowcount)
+    return Write(sql, _for_database(fields, [*values.values(), *add.values(), *where.values()]))
 
 
-def update_returning(
-    model: type[models.Model],
-    columns: str,
-    where: Mapping[str, Any],
-    values: Mapping[str, Any] = {},
-    add: Mapping[str, Any] = {},
-) -> list[Any]:
-    """As `update`, but return the SQL `columns` of each row."""
-    sql, fields = _update_of(model, tuple(where), tuple(values), tuple(add))
-    given = [*values.values(), *add.values(), *where.values()]
-    with _run(f"{sql} RETURNING {columns}", fields, given) as cursor:
-        return list(cursor.fetchall())
+def run(*writes: Write) -> None:
+    for write in writes:
+        _run_together([write])
+
+
+def run_if(first: Write, rest: Sequence[Write]) -> bool:
+    """Store all of these, or none if `first` finds no row. Return whether it found one.
+
+    On PostgreSQL they are one statement. So none may read or change a row that another writes.
+    """
+    if connections[DEFAULT_DB_ALIAS].vendor == "postgresql" or not rest:
+        return _run_together([first, *rest])
+    with transaction.atomic(savepoint=False):
+        if found := _run_together([first]):
+            run(*rest)
+    return found
 
 
 def fetch(sql: str, arguments: Sequence[Any]) -> list[Any]:
     """Return the rows of a query whose arguments are numbers, text, ids or dates."""
-    connection = connections[DEFAULT_DB_ALIAS]
-    if not connection.features.has_native_uuid_field:
-        arguments = [one.hex if isinstance(one, UUID) else one for one in arguments]
-    with _cursor(connection) as cursor:
-        cursor.execute(sql, arguments)
+    connection: Any = connections[DEFAULT_DB_ALIAS]
+    if connection.vendor == "postgresql":
+        return list(connection.fetch_prepared(sql, arguments))
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [one.hex if isinstance(one, UUID) else one for one in arguments])
         return list(cursor.fetchall())
 
 
@@ -69,44 +103,39 @@ def instances_in(row: Sequence[Any], *tables: type[models.Model]) -> list[Any]:
     return found
 
 
-def add_or_insert(row: models.Model, key: Sequence[str], add: Sequence[str]) -> None:
-    """Store the row. If one has the same `key` fields, add these fields to it instead."""
-    sql, fields = _insert_of(type(row))
-    table = row._meta.db_table
-    sums = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in add)
-    sql += f" ON CONFLICT ({', '.join(key)}) DO UPDATE SET {sums}"
-    _run(sql, fields, [field.pre_save(row, True) for field in fields]).close()
+def _run_together(writes: Sequence[Write]) -> bool:
+    sql = _statement_of(*((one.sql, one.on_conflict, one.returning) for one in writes))
+    for row in fetch(sql, [value for one in writes for value in one.parameters]):
+        values = iter(row)
+        for write in writes:
+            returned = [next(values) for _ in write.returning or "1"]
+            if write.then:
+                write.then(*returned)
+        return True
+    return False
 
 
-def insert(rows: Iterable[models.Model]) -> None:
-    """Store new rows. One whose id the database chooses does not learn it."""
-    for row in rows:
-        sql, fields = _insert_of(type(row))
-        _run(sql, fields, [field.pre_save(row, True) for field in fields]).close()
+@cache
+def _statement_of(*writes: tuple[str, str, tuple[str, ...]]) -> str:
+    """Each write after the first is made only if the first has returned a row."""
+    parts = [
+        f"{sql} {'AND EXISTS (SELECT FROM write0)' if place else ''} {on_conflict} "
+        f"RETURNING {', '.join(returning or '1')}"
+        for place, (sql, on_conflict, returning) in enumerate(writes)
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    named = ", ".join(f"write{place} AS ({part})" for place, part in enumerate(parts))
+    joins = "".join(f" LEFT JOIN write{place} ON true" for place in range(1, len(parts)))
+    return f"WITH {named} SELECT * FROM write0{joins}"
 
 
-def insert_returning(row: models.Model, columns: str) -> Any:
-    """Store a new row, and return these SQL `columns` of it."""
-    sql, fields = _insert_of(type(row))
-    values = [field.pre_save(row, True) for field in fields]
-    with _run(f"{sql} RETURNING {columns}", fields, values) as cursor:
-        return cursor.fetchall()[0]
-
-
-def _run(sql: str, fields: Sequence[Any], values: Sequence[Any]) -> CursorWrapper:
+def _for_database(fields: Sequence[Any], values: Sequence[Any]) -> list[Any]:
     connection = connections[DEFAULT_DB_ALIAS]
-    parameters = [
-        field.get_db_prep_save(value.pk if isinstance(value, models.Model) else value, connection)
+    return [
+        field.get_db_prep_save(value, connection)
         for field, value in zip(fields, values, strict=True)
     ]
-    cursor = _cursor(connection)
-    cursor.execute(sql, parameters)
-    return cursor
-
-
-def _cursor(connection: Any) -> CursorWrapper:
-    # Our PostgreSQL backend has a cursor whose statements the server plans only once.
-    return getattr(connection, "prepared_cursor", connection.cursor)()
 
 
 @cache
@@ -137,4 +166,4 @@ def _insert_of(model: type[models.Model]) -> tuple[str, list[Any]]:
     fields = [field for field in model._meta.concrete_fields if field != model._meta.auto_field]
     columns = ", ".join(f'"{field.column}"' for field in fields)
     places = ", ".join(["%s"] * len(fields))
-    return f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({places})', fields
+    return f'INSERT INTO "{model._meta.db_table}" ({columns}) SELECT {places} WHERE true', fields

@@ -23,8 +23,8 @@ FROM_ID = (
     "SELECT id, kind, content, pictures, turn_id FROM turns_entry "
     "WHERE context_id = %s AND id >= %s ORDER BY id"
 )
-NEW_ID_AND_PREVIOUS = (
-    "id, (SELECT max(one.id) FROM turns_entry AS one "
+PREVIOUS_ID = (
+    "(SELECT max(one.id) FROM turns_entry AS one "
     "WHERE one.context_id = turns_entry.context_id AND one.id < turns_entry.id)"
 )
 
@@ -84,11 +84,18 @@ def load(context_id: int, last_id: int | None = None) -> list[Entry]:
 
 
 def append(context_id: int, entries: Iterable[Entry]) -> None:
-    for given in entries:
-        # A copy, since the one that is given may be in the cache.
-        entry = Entry(context_id=context_id, **{name: getattr(given, name) for name in STORED})
-        entry.pk, previous_id = prepared.insert_returning(entry, NEW_ID_AND_PREVIOUS)
+    prepared.run(*(appending(context_id, entry) for entry in entries))
+
+
+def appending(context_id: int, given: Entry) -> prepared.Write:
+    # A copy, since the one that is given may be in the cache.
+    entry = Entry(context_id=context_id, **{name: getattr(given, name) for name in STORED})
+
+    def keep(entry_id: int, previous_id: int | None) -> None:
+        entry.pk = entry_id
         transaction.on_commit(partial(_cache.extend, entry, previous_id))
+
+    return prepared.insert(entry).returns(("id", PREVIOUS_ID), keep)
 
 
 def replace(context_id: int, entries: Iterable[Entry]) -> None:

@@ -51,12 +51,14 @@ def claim_and_read(lease: Lease) -> list[Entry]:
 def _read(lease: Lease, context: Context) -> list[Entry]:
     turn, guest = lease.turn, lease.turn.bot.guest
     arrivals = _waiting_for(turn)
-    remarks = computer.deliver_attachments(lease) if guest.has_computer else []
+    remarks = []
+    if guest.has_computer:
+        remarks += computer.deliver_attachments(lease)
+        # Only those whose files are delivered, and read again since that may have renamed one.
+        current = Arrival.objects.in_bulk([one.pk for one in arrivals])
+        arrivals = [current[one.pk] for one in arrivals if one.pk in current]
     if not turn.is_opened:
         change_sets.prepare(guest)
-    # Only those whose files are delivered, and read again since that may have renamed one.
-    current = Arrival.objects.in_bulk([one.pk for one in arrivals])
-    arrivals = [current[one.pk] for one in arrivals if one.pk in current]
     if guest.has_computer and context.boot not in (0, guest.boot):
         remarks.append(RESTARTED)
     opening = None if turn.is_opened else prompt.build(turn, providers.current().model_of(turn.bot))
@@ -76,13 +78,18 @@ def _read(lease: Lease, context: Context) -> list[Entry]:
             added.append(Entry.saying(Kind.REMARK, _time_for(turn.bot)))
         transcript.append(context.pk, added)
         context.boot = guest.boot
-        context.save()
+        context.save(update_fields=["boot", "briefed"])
         _mark_read(arrivals, turn)
         entries[:] = transcript.load(context.pk)
 
-    names = opening.tools if opening else None
-    origin, ends_grants = _new_origin(arrivals, turn), any(one.ends_grants for one in arrivals)
-    transitions.read_arrivals(lease, read, tools=names, origin=origin, ends_grants=ends_grants)
+    transitions.read_arrivals(
+        lease,
+        read,
+        tools=opening.tools if opening else None,
+        origin=_new_origin(arrivals, turn),
+        ends_grants=any(one.ends_grants for one in arrivals),
+        lock=any(one.askers or not one.turn_id for one in arrivals),
+    )
     return entries
 
 
@@ -107,7 +114,6 @@ def _new_origin(arrivals: Sequence[Arrival], turn: Turn) -> uuid.UUID | None:
 
 def _open(turn: Turn, context: Context, opening: prompt.Prompt) -> list[Entry]:
     """Fix the prompt and the tools for this turn, and return what it opens with."""
-    turn.bot.change(status=Bot.Status.AWAKE)
     prompt.apply(context, opening)
     forgetting.drop_deleted(turn.bot, context)
     max_chars = opening.limits.briefing_chars
@@ -125,6 +131,6 @@ def _mark_read(arrivals: Sequence[Arrival], turn: Turn) -> None:
     for arrival in arrivals:
         askers.add(turn, arrival.askers)
     held_over = [arrival.row_id for arrival in arrivals if arrival.row_id and not arrival.turn_id]
-    for row in Row.objects.filter(pk__in=held_over, kind=Row.Kind.USER):
+    for row in Row.objects.filter(pk__in=held_over, kind=Row.Kind.USER) if held_over else ():
         row.change(turn=turn)
         announce(turn.bot.owner_id, row)

@@ -1,7 +1,7 @@
 """A worker's right to write to a turn, for one step."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -21,6 +21,8 @@ MAX_HOP = timedelta(seconds=1)
 
 # Further writes, which commit together with a change to the turn. They may be run again.
 Writes = Callable[[], object]
+# Returns rows to store in the same statement as a change to the turn. It may be called again.
+Rows = Callable[[], Iterable[prepared.Write]]
 
 
 class Interrupt(BaseException):
@@ -40,7 +42,7 @@ class Draining(Interrupt):
 
 
 class SafeguardsChanged(Exception):
-    """A write was rolled back, because the rules or secrets that it relied on have changed."""
+    """A write was not stored, because the rules or secrets that it relied on have changed."""
 
 
 class Lease:
@@ -90,11 +92,12 @@ class Lease:
         changes: dict[str, Any],
         also: Writes | None = None,
         *,
+        rows: Rows = tuple,
         lock: bool = False,
         cost_usd: Decimal | None = None,
         relies_on: warm.Safeguards | None = None,
     ) -> None:
-        """Change the turn and run `also` in one transaction, if the turn is still this worker's.
+        """Change the turn, store `rows` and run `also`, all or none, if the turn is this worker's.
 
         `lock` takes the owner's lock, which `also` needs if it announces anything or touches
         another turn. If the database fails at any point, the write is repeated until it is stored.
@@ -111,12 +114,12 @@ class Lease:
         def attempt() -> None:
             nonlocal in_doubt
             if in_doubt:  # A commit can succeed although its connection broke.
-                if self._stored_write_id() == write_id:
+                if self._was_stored(write_id):
                     return
                 forget_attempt()
             in_doubt = True
-            with self._transaction(lock, single=not (also or relies_on)):
-                self._update_turn({**changes, "write_id": write_id}, cost_usd, relies_on)
+            with self._transaction(lock, single=not also):
+                self._update_turn({**changes, "write_id": write_id}, rows, cost_usd, relies_on)
                 if also:
                     also()
 
@@ -137,34 +140,35 @@ class Lease:
         return nullcontext() if single else transaction.atomic()
 
     def _update_turn(
-        self, changes: dict[str, Any], cost_usd: Decimal | None, relies_on: warm.Safeguards | None
+        self,
+        changes: dict[str, Any],
+        rows: Rows,
+        cost_usd: Decimal | None,
+        relies_on: warm.Safeguards | None,
     ) -> None:
         turn, claiming = self.turn, self.hold is None
+        # With the last write's id in it, a statement that was sent twice is stored only once.
+        fence = {"id": turn.pk, "epoch": turn.epoch, "write_id": turn.write_id}
         if claiming:
             claim = {"epoch": turn.epoch + 1, "leased": True, "deadline_at": self._deadline_at}
             changes = claim | changes
         changes["alive_at"] = timezone.now()
-        wants_versions = claiming or relies_on
-        found = prepared.update_returning(
-            Turn,
-            warm.version_columns() if wants_versions else "1",
-            where={"id": turn.pk, "epoch": turn.epoch},
-            values=changes,
-            add={"cost_usd": cost_usd} if cost_usd else {},
-        )
-        if not found:
-            raise Fenced
+        update = prepared.update(Turn, fence, changes, {"cost_usd": cost_usd} if cost_usd else {})
+        if relies_on:
+            update = update.only_if(warm.safeguards_version(), relies_on.version)
+        if claiming:
+            update = update.returns(warm.claim_columns(), self._note_claim)
         vars(turn).update(changes)
-        if not wants_versions:
+        if prepared.run_if(update, list(rows())):
             return
-        versions = warm.Versions(*found[0])
-        if relies_on and relies_on.version != versions.safeguards:
+        if relies_on and Turn.objects.filter(**fence).exists():
             warm.safeguards.take(turn.bot_id)
             raise SafeguardsChanged
-        if claiming:
-            self.has_arrivals = bool(versions.has_arrivals)
-            self.last_entry_id = versions.last_entry_id
-            self._refresh_bot(versions.bot)
+        raise Fenced
+
+    def _note_claim(self, bot_version: str, has_arrivals: int, last_entry_id: int | None) -> None:
+        self.has_arrivals, self.last_entry_id = bool(has_arrivals), last_entry_id
+        self._refresh_bot(bot_version)
 
     def _refresh_bot(self, version: str) -> None:
         if self.loaded.bot_version is None:
@@ -176,10 +180,13 @@ class Lease:
         self.loaded.bot_version = version
 
     @transaction.atomic
-    def _stored_write_id(self) -> int | None:
+    def _was_stored(self, write_id: int) -> bool:
         # The lock waits for a commit that is still on its way.
         row = Turn.objects.select_for_update(no_key=True).filter(pk=self.turn.pk)
-        return row.values_list("write_id", flat=True).first()
+        is_stored = row.values_list("write_id", flat=True).first() == write_id
+        if is_stored and self.hold is None:  # What the claim returned may not have arrived.
+            self._note_claim(*warm.select(self.turn, *warm.claim_columns()))
+        return is_stored
 
     def close(self) -> None:
         if self.hold:

@@ -4,7 +4,7 @@
 path to a tool: validate, judge, record, run, mask, store.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -81,28 +81,29 @@ def _accept_reply(lease: Lease, reply: Reply) -> None:
     cost_usd = reply.cost_usd
     calls = lease.loaded.calls = retry_database(lambda: _calls_in(reply, turn))
     prompt = "" if calls else retry_database(lambda: _reason_to_go_on(turn, reply))
+    said = reply.entry if reply.calls or reply.text.strip() else SILENCE
 
-    def record() -> None:
-        metering.record_usage(reply, turn.bot.owner_id, turn)
-        spoke = reply.calls or reply.text.strip()
-        transcript.append(context.pk, [reply.entry if spoke else SILENCE])
-        prepared.insert(calls)
-        if prompt:
-            transcript.append(context.pk, [Entry.saying(Kind.REMARK, prompt)])
+    def rows() -> Iterator[prepared.Write]:
+        yield from metering.usage_of(reply, turn.bot.owner_id, turn)
+        yield transcript.appending(context.pk, said)
+        yield from map(prepared.insert, calls)
         if context.rejections:
-            Context.objects.filter(pk=context.pk).update(rejections=0)
             context.rejections = 0
+            yield prepared.update(Context, {"id": context.pk}, {"rejections": 0})
 
-    def record_and_end() -> None:
-        record()
+    def add_prompt() -> None:
+        transcript.append(context.pk, [Entry.saying(Kind.REMARK, prompt)])
+
+    def end() -> None:
         end_turn(turn, StopReason.FINISHED, prose=reply.text)
 
     if calls:
-        transitions.accept_calls(lease, record, cost_usd)
+        transitions.accept_calls(lease, rows, cost_usd)
     elif prompt:
-        transitions.ask_again(lease, record, cost_usd, reminded=turn.reminded or prompt == REMINDER)
+        reminded = turn.reminded or prompt == REMINDER
+        transitions.ask_again(lease, rows, add_prompt, cost_usd, reminded=reminded)
     else:
-        transitions.end(lease, record_and_end, cost_usd)
+        transitions.end(lease, end, rows, cost_usd)
 
 
 def _calls_in(reply: Reply, turn: Turn) -> list[Call]:

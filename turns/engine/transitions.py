@@ -6,7 +6,7 @@ process, and their caller holds the owner's lock.
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -23,11 +23,11 @@ from turns.calls.results import Outcome
 from turns.calls.tool import Wait
 from turns.context import transcript
 from turns.engine import broker
-from turns.engine.lease import Lease, Writes
+from turns.engine.lease import Lease, Rows, Writes
 from turns.engine.warm import Safeguards
 from turns.events import outbox
 from turns.events.log import announce, note_activity
-from turns.models import Approval, Call, Cause, StopReason, Turn
+from turns.models import Approval, Bot, Call, Cause, StopReason, Turn
 
 logger = logging.getLogger(__name__)
 
@@ -181,9 +181,14 @@ def _resume(turn: Turn, **changes: Any) -> None:
 
 def claim(lease: Lease) -> None:
     """Take the turn, unless an earlier write of this step has. Call it before any wait."""
-    if lease.turn.state == State.QUEUED:
-        started = {"state": State.RUNNING, "started_at": timezone.now()}
-        lease.write(started, lambda: _announce(lease.turn), lock=True)
+    turn = lease.turn
+
+    def start() -> None:
+        turn.bot.change(status=Bot.Status.AWAKE)
+        _announce(turn)
+
+    if turn.state == State.QUEUED:
+        lease.write({"state": State.RUNNING, "started_at": timezone.now()}, start, lock=True)
     elif lease.hold is None:
         lease.write({})
 
@@ -199,9 +204,10 @@ def store(lease: Lease, writes: Writes) -> None:
     lease.write({}, writes)
 
 
-def end(lease: Lease, ending: Writes, cost_usd: Decimal | None = None) -> None:
+def end(lease: Lease, ending: Writes, reply: Rows = tuple, cost_usd: Decimal | None = None) -> None:
     """Run `ending`, which calls `end_turn`, if the turn is still this worker's."""
-    lease.write({"leased": False, "due_at": None}, ending, lock=True, cost_usd=cost_usd)
+    changes = {"leased": False, "due_at": None}
+    lease.write(changes, ending, rows=reply, lock=True, cost_usd=cost_usd)
 
 
 def retry_step(lease: Lease, delay_seconds: float, doing: str, *, stop_clock: bool) -> None:
@@ -248,30 +254,34 @@ def read_arrivals(
     tools: Sequence[str] | None,
     origin: UUID | None,
     ends_grants: bool,
+    lock: bool,
 ) -> None:
     """`read` moves arrivals into the context.
 
     `tools` are given when the turn opens. `origin` is given when a person's message is among the
-    arrivals, which starts new work and resets the count of repeated calls.
+    arrivals, which starts new work and resets the count of repeated calls. The owner's lock is
+    needed only for an arrival that brings askers, or that was held over for no turn in particular.
     """
     changes: dict[str, Any] = {} if tools is None else {"tools": list(tools)}
     if origin:
         changes |= {"heard_at": timezone.now(), "repeats": 0, "origin": origin}
         # That person now waits for it.
         changes |= {"unattended": False, "retries": 0, "failing_since": None}
-    lease.write(changes | _NO_GRANTS if ends_grants else changes, read, lock=True)
+    lease.write(changes | _NO_GRANTS if ends_grants else changes, read, lock=lock)
 
 
-def accept_calls(lease: Lease, record_reply: Writes, cost_usd: Decimal) -> None:
+def accept_calls(lease: Lease, reply: Rows, cost_usd: Decimal) -> None:
     """The reply has calls. Nothing is published, since `act` is the next link of the chain."""
     changes = {"phase": Phase.ACT, **_free(), **_ANSWERED}
-    _write_showing(lease, changes, record_reply, cost_usd=cost_usd)
+    _write_showing(lease, changes, rows=reply, cost_usd=cost_usd)
 
 
-def ask_again(lease: Lease, record_reply: Writes, cost_usd: Decimal, *, reminded: bool) -> None:
+def ask_again(
+    lease: Lease, reply: Rows, add_prompt: Writes, cost_usd: Decimal, *, reminded: bool
+) -> None:
     """The reply has no calls, but the model is prompted once more before the turn ends."""
     changes = {"reminded": reminded, **_next_round(lease.turn), **_ANSWERED}
-    _write_showing(lease, changes, record_reply, cost_usd=cost_usd)
+    _write_showing(lease, changes, add_prompt, rows=reply, cost_usd=cost_usd)
     lease.next_step_delay = 0
 
 
@@ -300,11 +310,10 @@ def change_model(
 def start_call(lease: Lease, call: Call, judgement: Judgement, doing: str) -> None:
     """Record that the call is about to have its effect."""
 
-    def start() -> None:
-        _update_call(call, state=Call.State.STARTED, started_at=timezone.now())
-        _report_progress(call)
+    def rows() -> Iterator[prepared.Write]:
+        yield _changing(call, state=Call.State.STARTED, started_at=timezone.now())
 
-    _write_call(lease, {"doing": _one_line(doing)}, start, judgement, lock=lease.turn.is_task)
+    _write_call(lease, {"doing": _one_line(doing)}, _progress_of(call), judgement, rows=rows)
 
 
 def park_call(lease: Lease, call: Call, judgement: Judgement, approval: Approval) -> None:
@@ -312,13 +321,13 @@ def park_call(lease: Lease, call: Call, judgement: Judgement, approval: Approval
 
     def park() -> None:
         require_no_message(lease.turn)
-        _update_call(call, state=Call.State.PARKED, element=call.element)
+        call.change(state=Call.State.PARKED, element=call.element)
         approval.save(force_insert=True)
         _announce(lease.turn)
         announce(lease.turn.bot.owner_id, approval)
         outbox.tell_of_approval(approval)
 
-    _write_call(lease, _waiting(), park, judgement, lock=True)
+    _write_call(lease, _waiting(), park, judgement)
 
 
 def keep_waiting(lease: Lease, is_pending: Callable[[], bool]) -> None:
@@ -342,16 +351,14 @@ def finish_call(
     is_last = call is lease.loaded.calls[-1]
     ran_at_once = call.started_at is None and not outcome.failed
 
-    def finish() -> None:
-        conclude_call(call, outcome, started=ran_at_once)
-        if ran_at_once:
-            _report_progress(call)
+    def rows() -> Iterator[prepared.Write]:
+        yield _concluding(call, outcome, started=ran_at_once)
         if is_last:
-            _append_results(lease)
+            yield _appending_results(lease)
 
     changes = {**_CALL_ENDED, **(_next_round(lease.turn) if is_last else {})}
-    lock = ran_at_once and lease.turn.is_task
-    _write_call(lease, changes, finish, judgement, lock=lock, relies_on=masked_by)
+    report = _progress_of(call) if ran_at_once else None
+    _write_call(lease, changes, report, judgement, rows=rows, relies_on=masked_by)
     lease.next_step_delay = 0 if is_last else None
 
 
@@ -362,8 +369,8 @@ def commit_call(
     turn = lease.turn
 
     def commit() -> None:
-        if call.started_at is None:
-            _report_progress(call)
+        if call.started_at is None and (report := _progress_of(call)):
+            report()
         outcome = run()
         if isinstance(outcome, Wait):
             call.change(state=Call.State.WAITING, started_at=call.started_at or timezone.now())
@@ -372,9 +379,9 @@ def commit_call(
         conclude_call(call, outcome, started=call.started_at is None)
         if call is lease.loaded.calls[-1]:
             turn.change(**_next_round(turn))
-            _append_results(lease)
+            prepared.run(_appending_results(lease))
 
-    _write_call(lease, _CALL_ENDED, commit, judgement, lock=True)
+    _write_call(lease, _CALL_ENDED, commit, judgement)
     lease.next_step_delay = 0 if turn.phase == Phase.THINK else None
 
 
@@ -387,9 +394,9 @@ def close_round(lease: Lease, why_not_run: str = "", first: Writes | None = None
         for call in lease.loaded.calls:
             if call.is_open:
                 conclude_call(call, Outcome(why_not_run, failed=True))
-        _append_results(lease)
+        prepared.run(_appending_results(lease))
 
-    _write_call(lease, {"doing": "", **_next_round(lease.turn)}, close, lock=bool(first))
+    _write_call(lease, {"doing": "", **_next_round(lease.turn)}, close)
     lease.next_step_delay = 0
 
 
@@ -401,8 +408,12 @@ def require_no_message(turn: Turn) -> None:
 
 def conclude_call(call: Call, outcome: Outcome, *, started: bool = False) -> None:
     """Give a call its result, inside the transaction of whatever brought that about."""
+    prepared.run(_concluding(call, outcome, started=started))
+
+
+def _concluding(call: Call, outcome: Outcome, *, started: bool) -> prepared.Write:
     now = timezone.now()
-    _update_call(
+    return _changing(
         call,
         state=Call.State.FAILED if outcome.failed else Call.State.DONE,
         result=outcome.text,
@@ -417,23 +428,26 @@ def conclude_call(call: Call, outcome: Outcome, *, started: bool = False) -> Non
 def _write_call(
     lease: Lease,
     changes: dict[str, Any],
-    writes: Writes,
+    locked: Writes | None,
     judgement: Judgement | None = None,
     *,
-    lock: bool = False,
+    rows: Rows = tuple,
     relies_on: Safeguards | None = None,
 ) -> None:
+    """`locked` is run under the owner's lock."""
     turn = lease.turn
 
-    def also() -> None:
+    def with_verdict() -> Iterator[prepared.Write]:
         if judgement:
-            _record_verdict(turn, judgement.tool, judgement.verdict)
-        writes()
+            tool, verdict, _ = judgement
+            yield prepared.insert(trail.entry(turn.bot_id, turn.pk, tool, verdict))
+        yield from rows()
 
     # The loop guard counted the call in memory.
-    counted = {"repeated_call": turn.repeated_call, "repeats": turn.repeats}
+    changes = {"repeated_call": turn.repeated_call, "repeats": turn.repeats, **changes}
     relies_on = judgement.safeguards if judgement else relies_on
-    _write_showing(lease, counted | changes, also, lock=lock, relies_on=relies_on)
+    lock = locked is not None
+    _write_showing(lease, changes, locked, rows=with_verdict, lock=lock, relies_on=relies_on)
 
 
 def _write_showing(
@@ -461,23 +475,24 @@ def _one_line(doing: str) -> str:
     return " ".join(storable(doing).split())[:DOING_CHARS]
 
 
-def _record_verdict(turn: Turn, tool: str, verdict: Verdict) -> None:
-    prepared.insert([trail.entry(turn.bot_id, turn.pk, tool, verdict)])
-
-
-def _update_call(call: Call, **fields: Any) -> None:
-    prepared.update(Call, {"id": call.pk}, fields)
+def _changing(call: Call, **fields: Any) -> prepared.Write:
     vars(call).update(fields)
+    return prepared.update(Call, {"id": call.pk}, fields)
 
 
-def _append_results(lease: Lease) -> None:
+def _appending_results(lease: Lease) -> prepared.Write:
     assert lease.turn.context_id is not None, "only a turn that has ended has no context"
-    transcript.append(lease.turn.context_id, [transcript.results_of(lease.loaded.calls)])
+    return transcript.appending(lease.turn.context_id, transcript.results_of(lease.loaded.calls))
 
 
-def _report_progress(call: Call) -> None:
-    if (turn := call.turn).is_task:
+def _progress_of(call: Call) -> Writes | None:
+    """A task tells the activity feed of each call that it begins."""
+    turn = call.turn
+
+    def report() -> None:
         note_activity(turn.bot, "task_progress", f"{turn.kind}: {turn.doing or call.tool}", turn)
+
+    return report if turn.is_task else None
 
 
 def _announce(turn: Turn) -> None:

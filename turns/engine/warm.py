@@ -1,8 +1,8 @@
 """What a worker keeps in memory between steps, so that it need not read it again.
 
-None of it is trusted. A kept turn is good only while its epoch is the stored one, and each write
-returns versions that the rest is checked against. A version is a digest of the rows themselves,
-so no change to them can forget to raise it.
+None of it is trusted. A kept turn is good only while its epoch is the stored one, and the rest is
+checked against versions as the turn is written. A version is a digest of the rows themselves, so no
+change to them can forget to raise it.
 """
 
 import threading
@@ -59,15 +59,6 @@ class Safeguards(NamedTuple):
     secrets: list[vault.Sealed]
 
 
-class Versions(NamedTuple):
-    """What `version_columns` returns."""
-
-    safeguards: str
-    bot: str
-    has_arrivals: bool
-    last_entry_id: int | None
-
-
 class _Shelf(Generic[Value]):
     """Holds the most recently stored values."""
 
@@ -122,40 +113,52 @@ def safeguards_of(turn: Turn) -> Safeguards:
 
 
 def _load_safeguards(turn: Turn) -> Safeguards:
-    version = _versions_of(turn).safeguards
+    [version] = select(turn, safeguards_version())
     while True:
         rules = list(rules_for(turn.bot_id, turn.bot.owner_id))
         loaded = Safeguards(version, rules, vault.sealed_secrets(turn.bot_id))
         # If the version is the same before and after, the rows that were read belong to it.
-        if (version := _versions_of(turn).safeguards) == loaded.version:
+        [version] = select(turn, safeguards_version())
+        if version == loaded.version:
             safeguards.put(turn.bot_id, loaded)
             return loaded
 
 
-def _versions_of(turn: Turn) -> Versions:
-    sql = f"SELECT {version_columns()} FROM turns_turn WHERE id = %s"
+def select(turn: Turn, *columns: str) -> Any:
+    sql = f"SELECT {', '.join(columns)} FROM turns_turn WHERE id = %s"
     for row in prepared.fetch(sql, [turn.pk]):
-        return Versions(*row)
+        return row
     raise Turn.DoesNotExist
 
 
+# These two return SQL, for a statement about one row of the turns' table.
+
+
 @cache
-def version_columns() -> str:
-    """Return the SQL for `Versions`, in a statement about one row of the turns' table."""
-    of_bot = "(SELECT {} FROM turns_bot WHERE turns_bot.id = turns_turn.bot_id)".format
-    safeguards = [
+def safeguards_version() -> str:
+    digests = [
         # More rules than reach the bot, which can only cause a needless reload.
         _digest(Rule, "one.bot_id = turns_turn.bot_id OR one.bot_id IS NULL"),
-        _digest(User.groups.through, f"one.user_id = {of_bot('owner_id')}"),
+        _digest(User.groups.through, f"one.user_id = {_of_bot('owner_id')}"),
         _digest(Secret, "one.bot_id = turns_turn.bot_id"),
     ]
-    bot = [
-        _digest(Bot, "one.id = turns_turn.bot_id"),
-        _digest(Guest, f"one.id = {of_bot('guest_id')}"),
-    ]
-    arrivals = "EXISTS (SELECT 1 FROM turns_arrival WHERE turn_id = turns_turn.id)"
-    last_entry = "(SELECT max(id) FROM turns_entry WHERE context_id = turns_turn.context_id)"
-    return ", ".join([" || ".join(safeguards), " || ".join(bot), arrivals, last_entry])
+    return " || ".join(digests)
+
+
+@cache
+def claim_columns() -> tuple[str, ...]:
+    """The version of the bot and its guest, whether anything has arrived, and the last entry."""
+    bot = _digest(Bot, "one.id = turns_turn.bot_id")
+    guest = _digest(Guest, f"one.id = {_of_bot('guest_id')}")
+    return (
+        f"{bot} || {guest}",
+        "EXISTS (SELECT 1 FROM turns_arrival WHERE turn_id = turns_turn.id)",
+        "(SELECT max(id) FROM turns_entry WHERE context_id = turns_turn.context_id)",
+    )
+
+
+def _of_bot(column: str) -> str:
+    return f"(SELECT {column} FROM turns_bot WHERE turns_bot.id = turns_turn.bot_id)"
 
 
 def _digest(model: type[models.Model] | Any, where: str) -> str:

@@ -16,19 +16,21 @@ Subject = Row | Turn | Approval | Activity
 @transaction.atomic(savepoint=False)
 def announce(owner_id: int, subject: Subject) -> None:
     """Add an event saying that the subject was made or changed. It has no other effect."""
-    # This also takes the owner's lock, so events are numbered in the order of their commits.
-    counted = prepared.update_returning(
-        Account, "last_event", where={"user": owner_id}, add={"last_event": 1}
-    )
     event = Event(
         owner_id=owner_id,
-        number=sum(number for (number,) in counted),
         bot_id=subject.bot_id,
         kind=type(subject).__name__.lower(),
         subject_id=subject.pk,
         snapshot={name: getattr(subject, name) for name in subject.CHANGING_FIELDS},
     )
-    prepared.insert([event])
+
+    def store(number: int) -> None:
+        event.number = number
+        prepared.run(prepared.insert(event))
+
+    # This also takes the owner's lock, so events are numbered in the order of their commits.
+    count = prepared.update(Account, where={"user": owner_id}, add={"last_event": 1})
+    prepared.run(count.returns(("last_event",), store))
     fault_point("writing")
 
 

@@ -47,14 +47,14 @@ def meter(reply: Reply, owner_id: int, turn: Turn | None) -> None:
     def count() -> None:
         if turn:
             Turn.objects.filter(pk=turn.pk).update(cost_usd=F("cost_usd") + reply.cost_usd)
-        record_usage(reply, owner_id, turn)
+        prepared.run(*usage_of(reply, owner_id, turn))
 
     retry_database(count)
 
 
-def record_usage(reply: Reply, owner_id: int, turn: Turn | None) -> None:
+def usage_of(reply: Reply, owner_id: int, turn: Turn | None) -> list[prepared.Write]:
     if not reply.started:  # It came from a script.
-        return
+        return []
     tokens = reply.tokens
     counts = {
         "calls": 1,
@@ -70,4 +70,5 @@ def record_usage(reply: Reply, owner_id: int, turn: Turn | None) -> None:
     if turn:
         bot = turn.bot
         usage.bot_id, usage.payer_id, usage.bot_name = bot.pk, bot.payer_id or bot.pk, bot.name
-    prepared.add_or_insert(usage, key=["day", "owner_id", "bot_id", "model"], add=list(counts))
+    key = "day", "owner_id", "bot_id", "model"
+    return [prepared.add_or_insert(usage, key, add=list(counts))]
