@@ -76,18 +76,20 @@ def length(bench: Bench, options: Namespace) -> None:
 
 def storage(bench: Bench, options: Namespace) -> None:
     """Growth of the tables, their indexes and stored files."""
-    stored = {}
+    stored, for_recall = {}, {}
+    recall_size = "SELECT coalesce(pg_total_relation_size(to_regclass('turns_droppedtext')), 0)"
     with bench.systems(
         [name for name in options.peers or [RELEASE, *PEERS] if name != "sdk"]
     ) as systems:
         for name, system in systems.items():
-            before = system.stored_bytes()
+            before, recall_before = system.stored_bytes(), system.sql(recall_size)
             system.run(Job(options.stored_rounds))
             stored[name] = (system.stored_bytes() - before) / 1024
+            for_recall[name] = (system.sql(recall_size) - recall_before) / 1024
     table(
         f"Stored for a {options.stored_rounds}-round turn",
-        ["KB", "Botsite ÷ this"],
-        {name: [kb, stored["botsite"] / kb] for name, kb in stored.items()},
+        ["KB", "Of which for recall", "Botsite ÷ this"],
+        {name: [kb, for_recall[name], stored["botsite"] / kb] for name, kb in stored.items()},
     )
 
 
