@@ -88,8 +88,12 @@ def _moves(provider: ModelProvider, fields: dict[str, Any]) -> bool:
 @transaction.atomic
 def delete_provider(provider: ModelProvider) -> None:
     prefix = f"{provider.name}:"
-    if ModelSettings.objects.filter(default_model__istartswith=prefix).exists():
+    stored, _ = ModelSettings.objects.select_for_update().get_or_create(id=1)
+    if stored.default_model.lower().startswith(prefix.lower()):
         ModelSettings.change(default_model="")
+    ModelSettings.change(
+        deleted_providers=sorted({*stored.deleted_providers, provider.name.lower()})
+    )
     ModelLimit.objects.filter(model__startswith=prefix).delete()
     provider.delete()
 

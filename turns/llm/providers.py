@@ -5,6 +5,7 @@ statement that reads the caps. Other callers use `current()`, which costs one qu
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
@@ -39,11 +40,12 @@ class Model:
     remote_name: str
     window_tokens: int | None = None
     max_reply_tokens: int | None = None
+    provider_is_deleted: bool = False
 
     @property
     def is_configured(self) -> bool:
-        """False only for one of Anthropic's, on a server that has no Anthropic key."""
-        return _is_configured(self.provider)
+        """False also for one of Anthropic's, on a server that has no Anthropic key."""
+        return not self.provider_is_deleted and _is_configured(self.provider)
 
     @property
     def is_small(self) -> bool:
@@ -73,6 +75,7 @@ class Catalog:
     registered: dict[str, ModelProvider] = field(default_factory=dict)
     limits: dict[str, ModelLimit] = field(default_factory=dict)
     prices: dict[str, Price] = field(default_factory=dict)
+    deleted: Sequence[str] = ()
 
     @property
     def default_model(self) -> str:
@@ -84,6 +87,9 @@ class Catalog:
     def model(self, name: str) -> Model:
         prefix, _, remote_name = name.partition(":")
         if not (remote_name and (provider := self.provider(prefix))):
+            if remote_name and prefix.lower() in self.deleted:
+                deleted = ModelProvider(id=None, name=prefix, kind=Kind.OPENAI_CHAT)
+                return Model(name, deleted, remote_name, provider_is_deleted=True)
             provider, remote_name = self.provider(ANTHROPIC), name
         assert provider, "there is always one named anthropic"
         limit = self.limits.get(f"{provider.name}:{remote_name}")
@@ -134,12 +140,14 @@ def as_of(version: str | None) -> Catalog:
 
 
 def _load(version: str | None) -> Catalog:
+    stored = ModelSettings.objects.first() or ModelSettings()
     return Catalog(
         version,
-        ModelSettings.objects.values_list("default_model", flat=True).first() or "",
+        stored.default_model,
         {provider.name.lower(): provider for provider in ModelProvider.objects.all()},
         {limit.model: limit for limit in ModelLimit.objects.all()},
         {price.model: price for price in Price.objects.all()},
+        stored.deleted_providers,
     )
 
 

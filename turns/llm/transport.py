@@ -33,6 +33,9 @@ class Listed(NamedTuple):
 
 def stream(model: Model, request: Request, reply: Reply, check: Check) -> None:
     """Fill in `reply`. The request runs on an event loop so that `check` can cut it off."""
+    if model.provider_is_deleted:
+        gone = f"The provider {model.provider} has been deleted, so {model.name} cannot be asked."
+        raise AccountError(f"{gone} Choose another model, or have staff add the provider again.")
     if not model.is_configured:
         unknown, colon, _ = model.name.partition(":")
         hint = f"No provider is named {unknown}, so {model.name} is taken for Anthropic's. "

@@ -93,6 +93,8 @@ class ModelSettings(models.Model):
 
     id = models.SmallIntegerField(primary_key=True, default=1, editable=False)
     default_model = models.CharField(max_length=100, blank=True)
+    # In lower case. A model that names one of these is refused, and not taken for Anthropic's.
+    deleted_providers = models.JSONField(default=list, editable=False)
     # Changes with every provider, price and limit, so that workers can cache them all.
     version = models.CharField(max_length=32, editable=False)
 
