@@ -60,7 +60,7 @@ class BotSerializer(serializers.ModelSerializer):
 
     def update(self, bot: Bot, fields: dict[str, Any]) -> Bot:
         guest = fields.pop("guest", {})
-        update_bot(bot, **fields, **guest)
+        update_bot(bot, **fields, **guest, by=self.context["request"].user)
         return bot
 
 
@@ -82,7 +82,7 @@ class Bots(BotView, generics.ListCreateAPIView):
 
 class OneBot(BotView, generics.RetrieveUpdateDestroyAPIView):
     def perform_destroy(self, bot: Bot) -> None:
-        delete_bot(bot)
+        delete_bot(bot, by=self.user)
 
 
 class Enabling(View):
@@ -96,13 +96,13 @@ class Enabling(View):
     @extend_schema(request=None, responses={204: None})
     def post(self, request: Request, bot_id: UUID, pk: UUID) -> Response:
         """Enable it for this bot."""
-        set_enabled(self.bot, self.get_object(), enabled=True)
+        set_enabled(self.bot, self.get_object(), enabled=True, by=self.user)
         return Response(status=204)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, bot_id: UUID, pk: UUID) -> Response:
         """Disable it for this bot."""
-        set_enabled(self.bot, self.get_object(), enabled=False)
+        set_enabled(self.bot, self.get_object(), enabled=False, by=self.user)
         return Response(status=204)
 
 

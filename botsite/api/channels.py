@@ -27,7 +27,7 @@ class ChannelSerializer(serializers.ModelSerializer):
         return create_channel(self.context["request"].user, **fields)
 
     def update(self, channel: Channel, fields: dict[str, Any]) -> Channel:
-        update_channel(channel, **fields)
+        update_channel(channel, **fields, by=self.context["request"].user)
         return channel
 
 
@@ -45,7 +45,7 @@ class Channels(ChannelView, generics.ListCreateAPIView):
 
 class OneChannel(ChannelView, generics.RetrieveUpdateDestroyAPIView):
     def perform_destroy(self, channel: Channel) -> None:
-        delete_channel(channel)
+        delete_channel(channel, by=self.user)
 
 
 class ChannelThread(Thread):

@@ -65,19 +65,19 @@ class Wake(Order):
     writes = Role.APPROVER
 
     def give(self) -> None:
-        set_status(self.bot, Bot.Status.AWAKE)
+        set_status(self.bot, Bot.Status.AWAKE, by=self.user)
 
 
 class Hibernate(Order):
     def give(self) -> None:
-        set_status(self.bot, Bot.Status.HIBERNATING)
+        set_status(self.bot, Bot.Status.HIBERNATING, by=self.user)
 
 
 class Recreate(Order):
     """Removes every file of a sandbox, and starts it afresh."""
 
     def give(self) -> None:
-        recreate_computer(self.bot)
+        recreate_computer(self.bot, by=self.user)
 
 
 class FilePathSerializer(serializers.Serializer):

@@ -34,16 +34,16 @@ class Entries(MemoryView, generics.ListAPIView):
     @extend_schema(responses={200: MemorySerializer, 201: MemorySerializer})
     def post(self, request: Request, bot_id: UUID) -> Response:
         """A duplicate gets 200, with the entry that it repeats."""
-        entry, is_new = remember(self.bot, **self.body(MemorySerializer))
+        entry, is_new = remember(self.bot, **self.body(MemorySerializer), by=self.user)
         return Response(MemorySerializer(entry).data, status=201 if is_new else 200)
 
 
 class OneEntry(MemoryView, generics.RetrieveUpdateDestroyAPIView):
     def perform_update(self, serializer: Any) -> None:
-        revise(serializer.instance, **serializer.validated_data)
+        revise(serializer.instance, **serializer.validated_data, by=self.user)
 
     def perform_destroy(self, entry: Memory) -> None:
-        forget(entry)
+        forget(entry, by=self.user)
 
 
 urlpatterns = [

@@ -12,7 +12,6 @@ from rest_framework.response import Response
 from botsite.api.base import View
 from botsite.api.fields import OwnBot
 from turns import access
-from turns.engine import askers
 from turns.models import Bot, Routine, Run
 from turns.routines import schedule
 from turns.routines.changes import create_routine, delete_routine, replace_hook_url, update_routine
@@ -60,12 +59,10 @@ class RoutineSerializer(serializers.ModelSerializer):
         return schedule.in_words(routine)
 
     def create(self, fields: dict[str, Any]) -> Routine:
-        by = self.context["request"].user
-        return create_routine(**fields, askers=askers.of_person(by, fields["bot"]))
+        return create_routine(**fields, by=self.context["request"].user)
 
     def update(self, routine: Routine, fields: dict[str, Any]) -> Routine:
-        by = self.context["request"].user
-        update_routine(routine, **fields, askers=askers.of_person(by, routine.bot))
+        update_routine(routine, **fields, by=self.context["request"].user)
         return routine
 
 
@@ -97,7 +94,7 @@ class Routines(RoutineView, generics.ListCreateAPIView):
 
 class OneRoutine(RoutineView, generics.RetrieveUpdateDestroyAPIView):
     def perform_destroy(self, routine: Routine) -> None:
-        delete_routine(routine)
+        delete_routine(routine, by=self.user)
 
 
 class RunNow(RoutineView):
@@ -110,7 +107,7 @@ class NewHookUrl(RoutineView):
     @extend_schema(request=None)
     def post(self, request: Request, pk: UUID) -> Response:
         """Give the hook a new URL. The old one stops working at once."""
-        replace_hook_url(routine := self.get_object())
+        replace_hook_url(routine := self.get_object(), by=self.user)
         return Response(self.get_serializer(routine).data)
 
 

@@ -5,9 +5,10 @@ from rest_framework import generics, serializers
 
 from botsite.api.base import View
 from botsite.api.fields import ShortList
+from turns.actions.secrets import delete_secret, save_secret
 from turns.models import Secret
 from turns.models.secrets import SECRET_CHARS
-from turns.secrets.vault import MAX_PLACES, store_secret
+from turns.secrets.vault import MAX_PLACES
 
 
 def _places() -> ShortList:
@@ -40,7 +41,7 @@ class SecretView(View):
 
 class Secrets(SecretView, generics.ListCreateAPIView):
     def perform_create(self, serializer: Any) -> None:
-        serializer.instance = store_secret(self.bot, **serializer.validated_data)
+        serializer.instance = save_secret(self.bot, **serializer.validated_data, by=self.user)
 
 
 class OneSecret(SecretView, generics.UpdateAPIView, generics.DestroyAPIView):
@@ -48,7 +49,10 @@ class OneSecret(SecretView, generics.UpdateAPIView, generics.DestroyAPIView):
         name, changes = serializer.instance.name, serializer.validated_data
         if changes.pop("name", name) != name:
             raise serializers.ValidationError({"name": ["A secret cannot be renamed."]})
-        serializer.instance = store_secret(self.bot, name, **changes)
+        serializer.instance = save_secret(self.bot, name, **changes, by=self.user)
+
+    def perform_destroy(self, secret: Secret) -> None:
+        delete_secret(secret, by=self.user)
 
 
 urlpatterns = [

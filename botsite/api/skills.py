@@ -176,7 +176,7 @@ class OneSkill(SkillView, generics.RetrieveUpdateDestroyAPIView):
 
     def delete(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         if proposal := self.proposal():
-            proposal.delete()
+            proposals.reject(proposal, by=self.user)
         else:
             changes.delete_skill(self.get_object())
         return Response(status=204)
@@ -195,7 +195,7 @@ class Acknowledge(SkillView):
     @extend_schema(request=AcknowledgementSerializer)
     def post(self, request: Request, pk: UUID) -> Response:
         if proposal := self.proposal():
-            proposals.acknowledge_proposal(proposal)
+            proposals.acknowledge_proposal(proposal, by=self.user)
             return Response(SkillProposalSerializer(proposal).data)
         skill = self.get_object()
         seen = self.body(AcknowledgementSerializer)
@@ -210,7 +210,7 @@ class Accept(SkillView):
     def post(self, request: Request, pk: UUID) -> Response:
         if not (proposal := self.proposal()):
             raise Conflict(f"{self.get_object().name} is in your catalog, and is no proposal.")
-        return Response(SkillSerializer(proposals.accept(proposal)).data)
+        return Response(SkillSerializer(proposals.accept(proposal, by=self.user)).data)
 
 
 class RunSkill(SkillView):

@@ -73,7 +73,7 @@ class World:
         self.spare_token = create_token(user, mark, ["read"], [bot])[0]
         self.proposal = propose(bot, skill_named(f"{mark}-too"), [], None)
         self.rule = create_rule(user, bot=bot, effect="ask", tool="notify", reason=mark)
-        self.memory = remember(bot, "profile", mark)[0]
+        self.memory = remember(bot, "profile", mark, by=None)[0]
         self.secret = store_secret(bot, mark, "a secret value")
         self.artifact = artifacts.store(bot, mark.encode())
         self.blocked_host = BlockedHost.objects.create(guest=bot.guest, host=f"{mark}.invalid")
@@ -96,8 +96,10 @@ class World:
         ).files.get()
         self.channel = create_channel(self.user, mark, [bot])
         send_to_channel(self.channel, mark, by=self.user)
-        self.routine = create_routine(bot, name=mark, instruction=mark)
-        self.hook = create_routine(bot, name=f"{mark} hook", instruction=mark, hook=True)
+        self.routine = create_routine(bot, name=mark, instruction=mark, by=bot.owner)
+        self.hook = create_routine(
+            bot, name=f"{mark} hook", instruction=mark, hook=True, by=bot.owner
+        )
         turn = run_now(self.routine, by=self.user).turn
         add_row(turn, Row.Kind.MESSAGE, mark, [attachments.store(ContentFile(b""), mark)])
         Decision.objects.create(

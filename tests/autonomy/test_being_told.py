@@ -74,7 +74,7 @@ def test_the_owner_hears_of_needs_notices_and_failures_and_of_nothing_else(
     inline.run(call("ask_user", question="Which?"))
     cancel_turn(inline.question().turn, by=inline.owner)
     inline.run(Reply(status=401))
-    routine = create_routine(inline.row, name="Digest", instruction="Go.")
+    routine = create_routine(inline.row, name="Digest", instruction="Go.", by=inline.owner)
     for _ in range(3):
         run_now(routine, by=inline.owner)
     inline.script.then(Reply(output_tokens=1_700_000))

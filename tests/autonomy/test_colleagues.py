@@ -84,7 +84,7 @@ def test_a_made_bot_gets_every_limit_and_no_grant(ann, owner):
     ann.rule("ask", "web_fetch", match={"url": "https://*.example.com/*"})
     ann.rule("allow", "write")
     store_secret(ann.row, "KEY", "hunter2")
-    update_bot(ann.row, egress=["example.com"], fetch_within_egress=True)
+    update_bot(ann.row, egress=["example.com"], fetch_within_egress=True, by=ann.row.owner)
     ann.run(call("create_agent", name="Helper", mission="Help."))
     made = Bot.objects.get(name="Helper")
     assert {(rule.tier, rule.effect, rule.tool, bool(rule.match)) for rule in made.rules.all()} == {

@@ -25,7 +25,9 @@ from turns.routines.runs import run_now
 
 @pytest.fixture
 def run(inline):
-    routine = create_routine(inline.row, name="Prices", instruction="Check the geese.")
+    routine = create_routine(
+        inline.row, name="Prices", instruction="Check the geese.", by=inline.owner
+    )
     return lambda: run_now(routine, by=inline.owner).turn
 
 
@@ -143,7 +145,7 @@ def test_work_that_is_resumed_stays_out_of_a_channel_that_the_bot_left(
     with at("ran", lambda: egress.record_refusal(inline.row.guest_id, "example.com", 443)):
         broker.drain()
     turn.calls.update(result="Your computer was not allowed to reach example.com.")
-    update_channel(channel, members=[another("Other").row])
+    update_channel(channel, members=[another("Other").row], by=channel.owner)
     if resumed_by == "retry":
         retry_turn(turn, by=inline.owner)
     else:

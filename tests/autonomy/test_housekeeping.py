@@ -21,9 +21,12 @@ def tidy():
 
 def test_each_kind_goes_at_its_own_age_and_the_thread_stays(inline, clock):
     for tier in Memory.Tier:
-        remember(inline.row, tier, "A fact.")
+        remember(inline.row, tier, "A fact.", by=None)
     artifacts.store(inline.row, b"Long.")
-    run_now(create_routine(inline.row, name="Digest", instruction="Go."), by=inline.owner)
+    run_now(
+        create_routine(inline.row, name="Digest", instruction="Go.", by=inline.owner),
+        by=inline.owner,
+    )
     inline.run(call("task", kind="explore", brief="Go.", wait=True))
     notes = Memory.objects.filter(tier="note")
     kinds = [notes, *(model.objects for model in (Event, Artifact, Decision, Activity, Run))]
@@ -43,7 +46,7 @@ def test_an_artifact_stays_while_a_row_or_the_context_names_it(inline, clock):
     tidy()
     assert set(Artifact.objects.all()) == {in_row, in_context}
     assert not unnamed.file.storage.exists(unnamed.file.name)
-    delete_bot(inline.row)
+    delete_bot(inline.row, by=inline.owner)
     tidy()
     assert not Artifact.objects.exists() and not in_row.file.storage.exists(in_row.file.name)
 

@@ -26,7 +26,9 @@ def fire(inline, broker):
 
     def fire(*steps, name="Prices"):
         if name not in routines:
-            routines[name] = create_routine(inline.row, name=name, instruction="Check.")
+            routines[name] = create_routine(
+                inline.row, name=name, instruction="Check.", by=inline.owner
+            )
         inline.script.then(*steps)
         run = run_now(routines[name], by=inline.owner)
         return run.turn and advance(broker, run.turn)

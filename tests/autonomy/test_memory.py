@@ -22,12 +22,12 @@ def texts(rest, path):
 
 def test_a_new_context_holds_the_profile_the_newest_12_of_the_log_and_live_notes(inline, clock):
     clock.set("2027-03-05T08:30Z")
-    remember(inline.row, "profile", "Invoices go to Lisbon.")
-    remember(inline.row, "note", "Stale note.")
+    remember(inline.row, "profile", "Invoices go to Lisbon.", by=None)
+    remember(inline.row, "note", "Stale note.", by=None)
     clock.advance(hours=1)
-    remember(inline.row, "note", "Fresh note.")
+    remember(inline.row, "note", "Fresh note.", by=None)
     for number in range(14):
-        remember(inline.row, "log", f"Entry {number};")
+        remember(inline.row, "log", f"Entry {number};", by=None)
     clock.advance(hours=47, minutes=30)
     inline.children.then(Reply(text="Seen."))
     inline.run(call("task", kind="explore", brief="Look.", wait=True))
@@ -38,7 +38,7 @@ def test_a_new_context_holds_the_profile_the_newest_12_of_the_log_and_live_notes
 
 
 def test_a_change_is_appended_and_so_keeps_the_prompt_cache(inline, rest, path):
-    remember(inline.row, "profile", "Invoices go to Lisbon. " * 150)
+    remember(inline.row, "profile", "Invoices go to Lisbon. " * 150, by=None)
     inline.run(call("wait", ms=1))
     before = inline.script.requests[-1]
     entry = rest.ask("post", path, tier="profile", text="Use metric units.")
@@ -61,7 +61,7 @@ def test_a_duplicate_is_dropped_whatever_its_case_and_spacing(inline, rest, path
 
 
 def test_an_expired_note_is_gone_and_can_be_made_again(inline, rest, path, clock):
-    remember(inline.row, "note", "Call the bank.")
+    remember(inline.row, "note", "Call the bank.", by=None)
     clock.advance(hours=48)
     assert texts(rest, path) == []
     rest.ask("post", path, expect=201, tier="note", text="Call the bank.")
@@ -69,7 +69,7 @@ def test_an_expired_note_is_gone_and_can_be_made_again(inline, rest, path, clock
 
 def test_a_full_profile_refuses_a_new_entry_and_takes_a_replacement(inline, rest, path):
     for number in range(24):
-        remember(inline.row, "profile", f"Fact {number};")
+        remember(inline.row, "profile", f"Fact {number};", by=None)
     assert "full" in rest.ask("post", path, expect=409, tier="profile", text="More.")["detail"]
     inline.run(
         together(
@@ -94,7 +94,7 @@ def test_each_tier_has_its_size_and_its_one_owner(rest, stranger, path, another)
 
 
 def test_a_replaced_memory_leaves_with_the_words_that_picked_it_out(inline):
-    remember(inline.row, "profile", "The door code is tulip.")
+    remember(inline.row, "profile", "The door code is tulip.", by=None)
     inline.run(keep("profile", "There is a key now.", replaces="code is tulip"))
     inline.run()
     assert "tulip" not in str(inline.script.requests[-1].body)

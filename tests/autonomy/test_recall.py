@@ -143,7 +143,7 @@ def test_answers_memory_and_reports_are_found_by_a_task_too(inline, another):
     answer_row(inline.question(), text="Kestrel, of course.", by=inline.owner)
     inline.broker.drain()
     for number in range(20):
-        remember(inline.row, "log", f"Day {number}" + " with Kestrel" * (number == 0))
+        remember(inline.row, "log", f"Day {number}" + " with Kestrel" * (number == 0), by=None)
     inline.children.then(Reply(text="Kestrel owes 9157."), call("recall", query="kestrel"))
     for _ in range(2):
         inline.run(call("task", kind="research", brief="Look.", wait=True))
@@ -174,12 +174,12 @@ def test_a_channel_is_searched_only_by_its_members_and_only_while_it_exists(inli
     assert labels == {
         f"{who}, in the channel launch" for who in ("you", "your owner", "the bot Ann")
     }
-    update_channel(channel, members=[inline.row, ann.row])
+    update_channel(channel, members=[inline.row, ann.row], by=channel.owner)
     assert found(bob, "osprey") == []
     rewrite(inline)
-    delete_bot(ann.row)
+    delete_bot(ann.row, by=ann.row.owner)
     assert len(found(inline, "osprey")) == 2
-    delete_channel(channel)
+    delete_channel(channel, by=channel.owner)
     assert found(inline, "osprey") == [] and indexed("osprey") == 0
 
 
@@ -197,7 +197,7 @@ def test_what_a_rewrite_dropped_is_found_once(inline, another):
         "your call of save_note",
         "your own prose",
     ]
-    delete_bot(inline.row)
+    delete_bot(inline.row, by=inline.owner)
     assert not DroppedText.objects.exists()
 
 
@@ -210,16 +210,16 @@ def test_a_deleted_memory_does_not_come_back_through_a_rewrite(inline, deleted_f
     assert found(inline, "quince") == [fact]
     if not deleted_first:
         rewrite(inline)
-    forget(inline.row.memory.get())
+    forget(inline.row.memory.get(), by=inline.owner)
     rewrite(inline)
     assert found(inline, "quince") == [] and len(found(inline, "mind")) == 1
 
 
 def test_a_deleted_memory_leaves_the_hits_that_showed_it_by_the_next_turn(inline):
-    long, _ = remember(inline.row, "profile", "Ivy. " * 90 + "The safe opens with quince.")
-    remember(inline.row, "profile", "The safe is green.")
+    long, _ = remember(inline.row, "profile", "Ivy. " * 90 + "The safe opens with quince.", by=None)
+    remember(inline.row, "profile", "The safe is green.", by=None)
     assert "quince" in recalled(inline, query="safe").text
-    forget(long)
+    forget(long, by=inline.owner)
     inline.run()
     sent = str(inline.script.requests[-1].body)
     assert "quince" not in sent and "> The safe is green." in sent
@@ -236,11 +236,11 @@ def test_a_deleted_skill_does_not_come_back_through_a_rewrite(inline):
 
 
 def test_edited_replaced_and_expired_memory_is_not_found(inline, clock):
-    entry, _ = remember(inline.row, "profile", "Likes quince.")
-    revise(entry, text="Likes medlar.")
+    entry, _ = remember(inline.row, "profile", "Likes quince.", by=None)
+    revise(entry, text="Likes medlar.", by=entry.bot.owner)
     assert (found(inline, "quince"), found(inline, "medlar")) == ([], ["Likes medlar."])
-    remember(inline.row, "profile", "Likes sloe.", replaces="medlar")
-    remember(inline.row, "note", "Buy sloe.")
+    remember(inline.row, "profile", "Likes sloe.", replaces="medlar", by=None)
+    remember(inline.row, "note", "Buy sloe.", by=None)
     clock.advance(hours=49)
     assert found(inline, "medlar sloe") == ["Likes sloe."]
 

@@ -67,7 +67,7 @@ def test_staff_cap_a_user_and_the_server(inline, another, admin, owner):
     theirs = another("Theirs", ensure_user("stranger"))
     admin(f"account/{owner.pk}/change", timezone="UTC", daily_budget_usd="1")
     inline.run(costing(1))
-    delete_bot(inline.row)
+    delete_bot(inline.row, by=inline.owner)
     assert "Your account" in another("Fresh").run().detail
     assert theirs.run(costing(1)).stop_reason == "finished"
     admin("servercap/add", daily_budget_usd="2")
@@ -109,18 +109,18 @@ def line(inline, broker):
 
 def test_made_bots_spend_from_the_first_makers_cap_even_once_it_is_gone(line):
     run, first, second, third = line
-    update_bot(first, daily_budget_usd=2)
-    update_bot(third, daily_budget_usd=100)
+    update_bot(first, daily_budget_usd=2, by=first.owner)
+    update_bot(third, daily_budget_usd=100, by=third.owner)
     run(first, costing(1))
     run(third, costing(1))
     assert [run(bot).stop_reason for bot in (first, second, third)] == ["budget"] * 3
-    delete_bot(first)
+    delete_bot(first, by=first.owner)
     assert [run(bot).stop_reason for bot in (second, third)] == ["budget"] * 2
 
 
 def test_a_made_bot_does_not_escape_its_own_cap_by_making_another(line):
     run, first, second, third = line
-    update_bot(second, daily_budget_usd=2)
+    update_bot(second, daily_budget_usd=2, by=second.owner)
     run(second, costing(1))
     run(third, costing(1))
     assert "Second, from whose cap Third spends" in run(third).detail

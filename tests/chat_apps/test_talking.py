@@ -23,7 +23,10 @@ HOSTILE = (
 
 def run_routine(scene, *steps):
     scene.inline.script.then(*steps)
-    run_now(create_routine(scene.bot, name="Watch", instruction="Look."), by=scene.owner)
+    run_now(
+        create_routine(scene.bot, name="Watch", instruction="Look.", by=scene.bot.owner),
+        by=scene.owner,
+    )
     scene.finish()
 
 

@@ -29,7 +29,7 @@ def connect(inline, monkeypatch):
 
     def connect(url, *allowed):
         connector = create_connector(inline.row.owner, name="app", url=url)
-        update_bot(inline.row, connectors=[connector])
+        update_bot(inline.row, connectors=[connector], by=inline.owner)
         for tool in allowed:
             inline.rule("allow", f"app__{tool}")
         return connector

@@ -20,7 +20,11 @@ def settled():
 def notes(inline, app, monkeypatch):
     monkeypatch.setattr(refresh, "PATIENCE_SECONDS", 600)
     monkeypatch.setattr(client, "LIST_SECONDS", 600)
-    update_bot(inline.row, connectors=[create_connector(inline.row.owner, name="n", url=app.url)])
+    update_bot(
+        inline.row,
+        connectors=[create_connector(inline.row.owner, name="n", url=app.url)],
+        by=inline.owner,
+    )
     yield
     app.hung = False
     until(settled, "the listings to end")

@@ -50,7 +50,9 @@ class Household:
 
     def grow(self):
         bot, row, name = self.bot, self.bot.row, f"n{uuid.uuid4().hex[:8]}"
-        run_now(create_routine(row, name=name + MARKUP, instruction=MARKUP), by=self.owner)
+        run_now(
+            create_routine(row, name=name + MARKUP, instruction=MARKUP, by=row.owner), by=self.owner
+        )
         send_to_channel(self.channel, MARKUP, by=self.owner)
         bot.run()
         bot.rule("deny", "shell", match={"command": name + MARKUP}, reason=MARKUP)

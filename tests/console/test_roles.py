@@ -59,7 +59,7 @@ class Office:
         self.bot, self.owner = bot, owner = inline.row, inline.owner
         bot.change(mission=f"{PRIVATE} {bot.mission}")
         create_bot(owner, name=PRIVATE, provider="none")
-        remember(bot, "profile", PRIVATE)
+        remember(bot, "profile", PRIVATE, by=None)
         vault.store_secret(bot, PRIVATE, "not-a-real-secret")
         create_skill(owner, f"---\nname: {PRIVATE}\ndescription: Tidy.\n---\nSort the files.")
         connector = Connector.objects.create(owner=owner, name=PRIVATE, url="https://example.com/")
@@ -79,7 +79,7 @@ class Office:
 
         for steps in [Reply(status=401)], [call("secret_request", name="KEY", reason="To read.")]:
             inline.script.then(*steps)
-            run_now(create_routine(bot, name=PRIVATE, instruction=PRIVATE), by=owner)
+            run_now(create_routine(bot, name=PRIVATE, instruction=PRIVATE, by=bot.owner), by=owner)
             inline.broker.drain()
         inline.run(Reply(status=401))
         turn = inline.run(say("Shared news."), call("notify", text="Shared news."))

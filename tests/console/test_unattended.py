@@ -51,7 +51,10 @@ def test_each_settled_approval_is_on_exactly_one_page(inline, client):
 def test_a_run_is_named_and_its_question_leaves_the_composer_free(inline, client):
     client.force_login(inline.owner)
     inline.script.then(call("ask_user", question="Which?"))
-    run_now(create_routine(inline.row, name="Stock <check>", instruction="Look."), by=inline.owner)
+    run_now(
+        create_routine(inline.row, name="Stock <check>", instruction="Look.", by=inline.owner),
+        by=inline.owner,
+    )
     inline.broker.drain()
     page = client.get(reverse("bot", args=[inline.row.pk])).text
     assert page.count("Stock &lt;check&gt;") == 2 and "composer-blocked" not in page
@@ -60,7 +63,9 @@ def test_a_run_is_named_and_its_question_leaves_the_composer_free(inline, client
 
 def test_a_hooks_page_counts_waiting_posts_and_never_shows_its_secret(inline, client):
     client.force_login(inline.owner)
-    routine = create_routine(inline.row, name="r", instruction="x", hook=True, hook_secret="s3cr3t")
+    routine = create_routine(
+        inline.row, name="r", instruction="x", hook=True, hook_secret="s3cr3t", by=inline.owner
+    )
     for body in "abc":
         accept_post(routine, body)
     page = client.get(f"/bots/{inline.row.pk}/settings/routines/").text

@@ -84,7 +84,7 @@ def test_no_request_goes_out_without_a_key(inline, settings):
 
 def test_the_tour_never_asks_a_model(owner, broker, model):
     tour = create_tour(owner)
-    update_bot(tour, provider="none")
+    update_bot(tour, provider="none", by=tour.owner)
     turn = send_message(tour, "Hello", by=owner).turn
     broker.drain()
     assert Turn.objects.get(pk=turn.pk).stop_reason == "finished"
@@ -175,7 +175,7 @@ def test_odd_calls_are_answered_and_can_be_sent_back(inline):
 )
 def test_each_call_is_metered_in_tokens_and_dollars(inline, name, into, cached, out):
     Price.objects.create(model="priced", input_usd=1, output_usd=3)
-    update_bot(inline.row, model=name)
+    update_bot(inline.row, model=name, by=inline.owner)
     turn = inline.run(Reply(calls=say("Half.").calls, break_stream="close"), say("Hello."))
     usage, sent = Usage.objects.get(), [request.usage for request in inline.script.requests]
     written = sum(one["cache_creation_input_tokens"] for one in sent)

@@ -57,7 +57,7 @@ def happen(bot, event, numbers):
     elif event == "answer" and (question := bot.question()):
         answer_row(question, text="That one.", by=bot.row.owner)
     elif event == "mission":
-        update_bot(bot.row, mission=f"{bot.row.mission} More.")
+        update_bot(bot.row, mission=f"{bot.row.mission} More.", by=bot.row.owner)
     elif event in ("allow", "deny", "turn") and (approval := bot.approval()):
         decide_approval(approval, event, by=bot.row.owner)
 
@@ -89,4 +89,4 @@ def test_any_sequence_leaves_a_transcript_that_the_api_accepts(
         sent = [request.blocks for request in bot.script.requests]
         counts = [sum(b.get("text", "").startswith(row.text) for b in blocks) for blocks in sent]
         assert max(counts) == 1
-    delete_bot(bot.row)
+    delete_bot(bot.row, by=bot.row.owner)

@@ -154,9 +154,9 @@ def test_a_call_whose_verdict_cannot_be_recorded_does_not_run(inline, monkeypatc
 
 def test_a_changed_mission_or_model_drops_the_thinking(inline):
     inline.run(say("One."))
-    update_bot(inline.row, mission=f"{inline.row.mission} Be brief.")
+    update_bot(inline.row, mission=f"{inline.row.mission} Be brief.", by=inline.owner)
     inline.run(say("Two."))
-    update_bot(inline.row, model="claude-opus-5-6")
+    update_bot(inline.row, model="claude-opus-5-6", by=inline.owner)
     inline.run(say("Three."))
     assert inline.said() == ["One.", "Two.", "Three."]
     assert inline.script.requests[-1].body["model"] == "claude-opus-5-6"

@@ -5,6 +5,7 @@ import json
 from decimal import Decimal
 
 import pytest
+from django.conf import settings
 from httpx2 import Headers
 from PIL import Image
 
@@ -12,10 +13,12 @@ from tests.harness import standin
 from tests.harness.openai_standin import chunk
 from tests.harness.standin import Reply, call, say, together
 from turns.actions.bots import update_bot
+from turns.actions.providers import delete_provider
 from turns.context import artifacts
 from turns.engine import fallback, outages
 from turns.llm import providers, transport
 from turns.llm.adapters import faults
+from turns.llm.ask import helper_for
 from turns.llm.errors import AccountError, BadSignature, TooLong, Unavailable
 from turns.llm.grounding import grounding_model
 from turns.llm.reply import Reply as ModelReply
@@ -38,10 +41,10 @@ def picture_call(inline):
 @BOTH
 def test_a_bot_keeps_its_context_from_one_provider_to_another_and_back(inline, register, kind):
     inline.run(say("First."))
-    update_bot(inline.row, model=register(kind=kind, vision=True))
+    update_bot(inline.row, model=register(kind=kind, vision=True), by=inline.owner)
     inline.run(together(picture_call(inline), call("wait", ms=1)), say("Second."))
     assert inline.script.requests[-1].images
-    update_bot(inline.row, model="")
+    update_bot(inline.row, model="", by=inline.owner)
     assert inline.run(say("Third.")).stop_reason == "finished"
     sent = [block["input"] for block in inline.script.requests[-1].blocks if "input" in block]
     assert [one["text"] for one in sent if "text" in one] == inline.said()
@@ -49,14 +52,14 @@ def test_a_bot_keeps_its_context_from_one_provider_to_another_and_back(inline, r
 
 
 def test_responses_get_their_reasoning_and_phase_back(inline, register, server):
-    update_bot(inline.row, model=register(kind="openai-responses"))
+    update_bot(inline.row, model=register(kind="openai-responses"), by=inline.owner)
     inline.run(Reply(calls=say("Hi.").calls, text="Greeting."))
     reasoning, message = server.bodies[1]["input"][-4:-2]
     assert (reasoning["encrypted_content"], message["phase"]) == ("sealed", "commentary")
 
 
 def test_chat_servers_get_their_own_fields_back(inline, register, server):
-    update_bot(inline.row, model=register())
+    update_bot(inline.row, model=register(), by=inline.owner)
     details = [{"type": "reasoning.text", "index": 0, "text": text} for text in ("Hm", "m.")]
     thoughts = [chunk(reasoning_content=d["text"], reasoning_details=[d]) for d in details]
     first = calling('{"text": "A"}', extra_content={"google": {"thought_signature": "s"}})
@@ -75,7 +78,7 @@ def test_chat_servers_get_their_own_fields_back(inline, register, server):
 def test_a_server_is_sent_what_it_needs(inline, register, server, name, limit, reasoning):
     register()
     server.models = [{"id": name}]
-    update_bot(inline.row, model=f"local:{name}")
+    update_bot(inline.row, model=f"local:{name}", by=inline.owner)
     inline.run(say("Hi."))
     assert [key for key in server.bodies[1] if key.startswith("max")] == [limit]
     assert server.bodies[1]["messages"][-2].get("reasoning_content") == reasoning
@@ -95,14 +98,14 @@ def test_a_server_is_sent_what_it_needs(inline, register, server, name, limit, r
     ],
 )
 def test_arguments_are_read_or_fail_their_call(inline, register, server, arguments, outcome):
-    update_bot(inline.row, model=register())
+    update_bot(inline.row, model=register(), by=inline.owner)
     server.raw.append([calling(arguments), chunk("tool_calls")])
     assert inline.run().stop_reason == "finished"
     assert inline.said() == [outcome] or (not inline.said() and outcome in inline.told()[0].text)
 
 
 def test_no_reply_of_any_shape_leaves_a_bot_unable_to_talk(inline, register, server):
-    update_bot(inline.row, model=register())
+    update_bot(inline.row, model=register(), by=inline.owner)
     for events in (
         ["[1, 2]"],
         ["<html>"],
@@ -118,14 +121,14 @@ def test_no_reply_of_any_shape_leaves_a_bot_unable_to_talk(inline, register, ser
 
 
 def test_a_small_model_that_repeats_a_call_is_stopped_after_it(inline, register):
-    update_bot(inline.row, model=register(context_tokens=8192))
+    update_bot(inline.row, model=register(context_tokens=8192), by=inline.owner)
     inline.run(Reply(calls=say("Hi.").calls * 20, stop_reason="length"))
     assert inline.said() == ["Hi."]
 
 
 def test_a_server_with_no_anthropic_key_works_or_says_why(inline, register, settings, server):
     settings.MODEL_KEY = settings.MODEL_URL = ""
-    update_bot(inline.row, model=register())
+    update_bot(inline.row, model=register(), by=inline.owner)
     inline.run(together(call("web_search", query="tides"), picture_call(inline)))
     search, picture = inline.told()
     assert "SearXNG" in search.text and "cannot see pictures" in picture.text
@@ -143,7 +146,7 @@ def test_a_server_that_refuses_pictures_gets_none(inline):
 
 def test_a_provider_sets_its_own_patience(inline, register, settings):
     settings.MODEL_RETRY_SECONDS = 0
-    update_bot(inline.row, model=register(timeout_seconds=1))
+    update_bot(inline.row, model=register(timeout_seconds=1), by=inline.owner)
     assert "silent" in inline.run(Reply(delay=30)).detail
 
 
@@ -180,7 +183,7 @@ def test_a_paused_search_is_resumed_and_keeps_its_spaces(inline, model):
 )
 def test_the_clouds_run_a_turn(inline, model, kind, ending, path):
     ModelProvider.objects.create(name="c", kind=kind, base_url=model.url + ending, api_key="dummy")
-    update_bot(inline.row, model="c:m")
+    update_bot(inline.row, model="c:m", by=inline.owner)
     assert inline.run(say("One."), say("Two.")).stop_reason == "finished"
     assert inline.said() == ["One.", "Two."]
     last = inline.script.requests[-1]
@@ -197,7 +200,7 @@ def models_asked(inline):
 
 @pytest.mark.parametrize(("status", "tries"), [(529, 2), (401, 1)])
 def test_a_turn_falls_back_and_the_next_starts_over(inline, register, status, tries):
-    update_bot(inline.row, fallback_models=[register()])
+    update_bot(inline.row, fallback_models=[register()], by=inline.owner)
     turn = inline.run(say("One."), *[Reply(status=status)] * tries, say("Two."))
     assert turn.stop_reason == "finished" and inline.said() == ["One.", "Two."]
     inline.run()
@@ -221,7 +224,7 @@ def test_a_broken_fallback_does_not_end_a_turn_that_the_first_could_finish(
 def test_unreported_tokens_are_estimated_and_a_free_provider_costs_nothing(
     inline, register, server
 ):
-    update_bot(inline.row, model=register())
+    update_bot(inline.row, model=register(), by=inline.owner)
     server.raw.extend([[chunk(content="word " * 600)], [chunk("stop")]])
     inline.run()
     usage = Usage.objects.get()
@@ -271,7 +274,7 @@ def test_a_long_outage_outlasts_a_fallback_whose_key_is_wrong(
 def test_calls_are_told_apart_with_no_index_or_id_of_their_own(
     inline, register, server, index, call_id
 ):
-    update_bot(inline.row, model=register())
+    update_bot(inline.row, model=register(), by=inline.owner)
     pieces = '{"text":', '"A"}', "", '{"text": "B"}'
     server.raw.append([*(calling(one, index=index, id=call_id) for one in pieces), chunk("stop")])
     inline.run()
@@ -297,7 +300,7 @@ def test_a_local_bots_transcript_and_screen_stay_local_by_default(
     inline, register, settings, chosen
 ):
     settings.CHOSEN_HELPERS = [settings.HELPER_MODEL, settings.GROUNDING_MODEL] if chosen else []
-    update_bot(inline.row, model=register(vision=True))
+    update_bot(inline.row, model=register(vision=True), by=inline.owner)
     inline.run(say("One."))
     turn = inline.run(Reply(status=400, error="maximum context length is 100000 tokens"))
     turn.context = inline.row.contexts.get(is_main=True)
@@ -308,7 +311,7 @@ def test_a_local_bots_transcript_and_screen_stay_local_by_default(
 
 
 def test_an_overflow_does_not_ask_for_a_longer_reply(inline, register, server):
-    update_bot(inline.row, model=register())
+    update_bot(inline.row, model=register(), by=inline.owner)
     inline.run(Reply(status=400, error="maximum context length is 16384 tokens"))
     assert server.bodies[-1]["max_tokens"] == 16384 // 4
 
@@ -339,7 +342,7 @@ def test_what_a_servers_error_means(status, words, kind, window):
 
 
 def test_an_estimate_allows_a_token_for_each_chinese_character(inline, register, server):
-    update_bot(inline.row, model=register())
+    update_bot(inline.row, model=register(), by=inline.owner)
     server.raw.extend([[chunk("stop", content="潮" * 3000)], [chunk("stop")]])
     inline.run()
     assert Usage.objects.get().output_tokens == 3000
@@ -348,7 +351,22 @@ def test_an_estimate_allows_a_token_for_each_chinese_character(inline, register,
 def test_a_silence_falls_back_at_once_if_another_would_reach_the_deadline(
     inline, register, monkeypatch
 ):
-    update_bot(inline.row, model=register(timeout_seconds=2), fallback_models=["claude-opus-5-6"])
+    update_bot(
+        inline.row,
+        model=register(timeout_seconds=2),
+        fallback_models=["claude-opus-5-6"],
+        by=inline.owner,
+    )
     monkeypatch.setattr(Turn, "seconds_left", 1.5)
     assert inline.run(Reply(delay=30)).stop_reason == "finished"
     assert models_asked(inline) == ["small:1b", "claude"]
+
+
+def test_a_deleted_providers_bots_send_nothing_to_anthropic(inline, register):
+    update_bot(inline.row, model=register().upper(), by=inline.owner)
+    delete_provider(provider := ModelProvider.objects.get())
+    turn = inline.run(text="For the local model only.")
+    assert turn.stop_reason == "model_unavailable" and "has been deleted" in turn.detail
+    assert not inline.script.requests and helper_for(turn, settings.HELPER_MODEL) is None
+    provider.save()
+    assert providers.current().model_of(inline.row).is_configured

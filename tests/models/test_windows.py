@@ -46,9 +46,9 @@ def test_a_rate_limit_on_tokens_is_no_overflow():
 
 
 def test_every_request_fits_a_small_window(inline, register, server):
-    update_bot(inline.row, model=register(context_tokens=8192))
+    update_bot(inline.row, model=register(context_tokens=8192), by=inline.owner)
     for number in range(24):
-        remember(inline.row, "profile", f"Fact {number}: " + "moss " * 100)
+        remember(inline.row, "profile", f"Fact {number}: " + "moss " * 100, by=None)
     long = artifacts.store(inline.row, b"fern " * 9000)
     pages = [call("read_artifact", id=long.id, start=start) for start in range(8)]
     assert inline.run(*pages).stop_reason == "finished"
@@ -57,7 +57,7 @@ def test_every_request_fits_a_small_window(inline, register, server):
 
 
 def test_a_window_and_a_reply_limit_are_learnt_once(inline, register, server):
-    update_bot(inline.row, model=(name := register()))
+    update_bot(inline.row, model=(name := register()), by=inline.owner)
     for said in ("the valid range of max_tokens is [1, 1024]", "maximum context length is 8192"):
         server.raw.append((400, {"error": {"message": said}}))
     assert inline.run(say("Hi.")).stop_reason == "finished"
@@ -73,7 +73,7 @@ def test_a_rewrite_cuts_no_unread_message(inline, model):
 
 
 def test_a_message_that_the_window_cannot_hold_goes_whole_into_an_artifact(inline, register):
-    update_bot(inline.row, model=register(context_tokens=8192))
+    update_bot(inline.row, model=register(context_tokens=8192), by=inline.owner)
     inline.run(text=(text := "word " * 6000 + "end"))
     [name] = re.findall(r"art_\w+", inline.script.requests[0].text)
     assert text in artifacts.content_of(Artifact.objects.get(pk=name)).decode()
@@ -82,7 +82,7 @@ def test_a_message_that_the_window_cannot_hold_goes_whole_into_an_artifact(inlin
 @pytest.mark.parametrize("tier", ["profile", "log"])
 @pytest.mark.parametrize("turns_before", [0, 1])
 def test_a_deleted_memory_is_gone_by_the_next_turn(inline, tier, turns_before):
-    remember(inline.row, tier, "Likes:\n- tea")
+    remember(inline.row, tier, "Likes:\n- tea", by=None)
     inline.run(call("update_memory", tier=tier, text="The door code is 4711."))
     for _ in range(turns_before):
         inline.run()

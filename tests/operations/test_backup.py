@@ -122,7 +122,7 @@ def test_an_accent_in_a_passphrase_may_be_typed_either_way():
 
 
 def test_a_restored_server_is_at_rest(home, inline, owner, model, broker, manage, folder):
-    routine = create_routine(inline.row, name="Daily", instruction="Look around.")
+    routine = create_routine(inline.row, name="Daily", instruction="Look around.", by=inline.owner)
     asking, queued = InlineBot(owner, model, broker), InlineBot(owner, model, broker)
     waiting = asking.run(call("ask_user", question="Which?"))
     inline.start(call("task", kind="explore", brief="Look.", wait=True))

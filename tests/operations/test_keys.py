@@ -16,7 +16,7 @@ from turns.secrets import vault
 def are_intact(home, inline):
     """Store encrypted values in three tables. Calling the result reads them back."""
     vault.store_secret(inline.row, "KEY", "hunter2")
-    create_routine(inline.row, name="Hook", instruction="Look.", hook=True)
+    create_routine(inline.row, name="Hook", instruction="Look.", hook=True, by=inline.owner)
     Guest.objects.create(**for_sandbox())
 
     def values():

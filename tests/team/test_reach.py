@@ -54,7 +54,9 @@ def test_a_token_for_one_bot_is_held_to_it(inline, payroll):
 def test_so_is_a_routine_that_such_a_token_runs(inline, payroll):
     access.limit(holder := ensure_user("owner"), access.Limits(bots=frozenset([inline.row.pk])))
     inline.script.then(forward())
-    run_now(create_routine(inline.row, name="Watch", instruction="Look."), by=holder)
+    run_now(
+        create_routine(inline.row, name="Watch", instruction="Look.", by=inline.owner), by=holder
+    )
     assert not was_reached(payroll) and "open to everyone" in inline.told()[0].text
 
 
@@ -102,7 +104,7 @@ def test_a_routine_until_the_owner_rewrites_it(inline, join, owner, payroll):
     inline.broker.drain()
     routine = inline.row.routines.get()
     for instruction, reached in [("Ask Payroll.", False), ("Do ask Payroll.", True)]:
-        update_routine(routine, instruction=instruction)
+        update_routine(routine, instruction=instruction, by=routine.bot.owner)
         inline.script.then(forward())
         run_now(routine, by=owner)
         assert was_reached(payroll) == reached

@@ -28,10 +28,10 @@ def heir(join):
 def test_the_bot_goes_whole_less_what_is_the_former_owners_own(inline, join, heir, rest, owner):
     bot, path, member = inline.row, f"/bots/{inline.row.pk}", join("member")
     connector = Connector.objects.create(owner=owner, name="mail", url="http://mail.invalid/")
-    update_bot(bot, skills=[create_skill(owner, skill_named("tidy"))])
-    remember(bot, "profile", "Invoices go out on Fridays.")
+    update_bot(bot, skills=[create_skill(owner, skill_named("tidy"))], by=bot.owner)
+    remember(bot, "profile", "Invoices go out on Fridays.", by=None)
     vault.store_secret(bot, "KEY", "value-1234")
-    hook = create_routine(bot, name="Hook", instruction="Look.", hook=True)
+    hook = create_routine(bot, name="Hook", instruction="Look.", hook=True, by=bot.owner)
     channel = create_channel(owner, "Plans", [bot])
     inline.rule("ask", "save_note")
     inline.run(say("Hello."), call("save_note", text="a"), say("Noted."))
@@ -61,8 +61,8 @@ def test_the_bot_goes_whole_less_what_is_the_former_owners_own(inline, join, hei
 
 def test_staff_hand_on_the_bot_of_one_who_has_left(inline, join, heir, owner):
     member, staff = join("member"), Rest(ensure_user("staff", staff=True))
-    create_routine(inline.row, name="Running", instruction="Look.")
-    create_routine(inline.row, name="Paused", instruction="Look.", paused=True)
+    create_routine(inline.row, name="Running", instruction="Look.", by=inline.owner)
+    create_routine(inline.row, name="Paused", instruction="Look.", paused=True, by=inline.owner)
     hand_on(staff, inline, expect=404)
     owner.is_active = False
     owner.save()
@@ -78,7 +78,7 @@ def test_staff_hand_on_the_bot_of_one_who_has_left(inline, join, heir, owner):
 
 def test_the_former_owners_routines_reach_none_of_the_new_owners_bots(inline, heir, rest):
     private = create_bot(heir.user, name="Private", provider="none")
-    routine = create_routine(inline.row, name="Daily", instruction="Ask Private.")
+    routine = create_routine(inline.row, name="Daily", instruction="Ask Private.", by=inline.owner)
     hand_on(rest, inline)
     inline.script.then(call("send_to_agent", bot="Private", text="Tell me."))
     run_now(routine, by=heir.user)
@@ -95,7 +95,7 @@ OBSTACLES = {
 
 @pytest.mark.parametrize("obstacle", OBSTACLES)
 def test_a_refused_transfer_says_why_and_changes_nothing(inline, heir, rest, owner, obstacle):
-    update_bot(inline.row, skills=[create_skill(owner, skill_named("tidy"))])
+    update_bot(inline.row, skills=[create_skill(owner, skill_named("tidy"))], by=inline.owner)
     channel = create_channel(owner, "Plans", [inline.row])
     OBSTACLES[obstacle](inline, heir.user)
     assert obstacle in hand_on(rest, inline, expect=409)["detail"]

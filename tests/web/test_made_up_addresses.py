@@ -116,8 +116,10 @@ def test_a_persons_words_name_a_host_to_that_bot_alone(owner, model, broker, oth
     bots = [InlineBot(owner, model, broker) for _ in range(7)]
     told, briefed, scheduled, skilled, asked, member, _outsider = bots
     told.run(text=f"Use {other.address}.")
-    update_bot(briefed.row, mission=f"{briefed.row.mission} Watch {other.url}/")
-    create_routine(scheduled.row, name="r", instruction=f"Read {other.url}")
+    update_bot(
+        briefed.row, mission=f"{briefed.row.mission} Watch {other.url}/", by=briefed.row.owner
+    )
+    create_routine(scheduled.row, name="r", instruction=f"Read {other.url}", by=scheduled.row.owner)
     enable_skills(skilled.row, [create_skill(owner, SKILL.format(other.url))])
     asked.run(call("ask_user", question="Where?"))
     answer_row(asked.question(), other.url, by=owner)
@@ -131,7 +133,7 @@ def test_a_persons_words_name_a_host_to_that_bot_alone(owner, model, broker, oth
 
 def test_nothing_that_a_model_wrote_names_a_host(inline, owner, model, broker, other):
     url, colleague = other.leak, InlineBot(owner, model, broker)
-    mine = create_routine(inline.row, name="Mine", instruction="Read a.test.")
+    mine = create_routine(inline.row, name="Mine", instruction="Read a.test.", by=inline.owner)
     inline.children.then(call("web_fetch", url=url), Reply(text=url))
     inline.run(
         say(url),
@@ -146,11 +148,11 @@ def test_nothing_that_a_model_wrote_names_a_host(inline, owner, model, broker, o
     )
     answer_row(inline.question(), url, by=owner)
     broker.drain()
-    proposals.acknowledge_proposal(proposal := SkillProposal.objects.get())
-    proposals.accept(proposal)
+    proposals.acknowledge_proposal(proposal := SkillProposal.objects.get(), by=inline.owner)
+    proposals.accept(proposal, by=inline.owner)
     made = Bot.objects.get(name="Made")
-    update_bot(made, mission=f"{url} and b.test")
-    update_routine(mine, instruction=f"Read a.test, b.test and {url}")
+    update_bot(made, mission=f"{url} and b.test", by=made.owner)
+    update_routine(mine, instruction=f"Read a.test, b.test and {url}", by=mine.bot.owner)
 
     assert fetch(inline, url).is_error and fetch(colleague, url).is_error
     assert not is_named(made, other) and not other.visits
@@ -159,12 +161,12 @@ def test_nothing_that_a_model_wrote_names_a_host(inline, owner, model, broker, o
 
 
 def test_an_upgrade_tells_a_models_hosts_from_a_persons(inline, other):
-    create_routine(inline.row, name="Mine", instruction="Read a.test.")
+    create_routine(inline.row, name="Mine", instruction="Read a.test.", by=inline.owner)
     inline.run(
         call("routine", action="create", name="Its", instruction=other.url),
         call("create_agent", name="Made", mission=other.url),
     )
-    update_bot(Bot.objects.get(name="Made"), mission=f"{other.url} and a.test")
+    update_bot(Bot.objects.get(name="Made"), mission=f"{other.url} and a.test", by=inline.owner)
     for table in (Bot, Routine):
         table.objects.update(model_hosts=[])
     path = apps.get_app_config("turns").path
@@ -189,7 +191,7 @@ def test_a_found_address_is_fetched_only_as_it_came(inline, model, other):
 
 
 def test_a_hooks_post_vouches_unless_the_bot_wrote_it_first(inline, other):
-    routine = create_routine(inline.row, name="r", instruction="Look.", hook=True)
+    routine = create_routine(inline.row, name="r", instruction="Look.", hook=True, by=inline.owner)
     build = f"{other.url}/collect?build=7"
     inline.run(say(f"Look at {other.leak}."))
     inline.script.then(call("web_fetch", url=build), call("web_fetch", url=other.leak))
@@ -256,6 +258,6 @@ def test_a_rule_or_an_approval_lifts_it_but_not_the_stricter_setting(inline, oth
     assert fetch(inline, f"{other.leak}2").is_error
     inline.rule("allow", "web_fetch")
     assert not fetch(inline, f"{other.leak}3").is_error
-    update_bot(inline.row, fetch_within_egress=True)
+    update_bot(inline.row, fetch_within_egress=True, by=inline.owner)
     assert "allow list" in fetch(inline, other.leak, text=f"Read {other.leak}").text
     assert [visit.path[-1] for visit in other.visits] == ["l", "3"]

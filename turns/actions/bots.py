@@ -1,5 +1,6 @@
 """What an owner does to a bot as a whole."""
 
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -14,7 +15,7 @@ from turns.base.errors import Conflict
 from turns.connectors.changes import enable_connectors
 from turns.engine import computer
 from turns.engine.ending import end_all_turns, end_turn
-from turns.events.lock import owner_lock
+from turns.events.lock import change_by, owner_lock
 from turns.models import Bot, Connector, Context, Role, Skill, StopReason, Turn
 from turns.skills.changes import enable_skills
 
@@ -46,15 +47,15 @@ def create_tour(owner: User) -> Bot:
         )
 
 
-def update_bot(bot: Bot, **fields: Any) -> None:
+def update_bot(bot: Bot, *, by: User, **fields: Any) -> None:
     related = _take(fields, RELATED_FIELDS)
-    with owner_lock(bot.owner_id):
+    with change_by(by, bot):
         guest = bot.guest
         if changes := _take_guest_fields(bot.owner_id, fields):
             machine = changes.keys() & {"provider", "ssh_host"}
             if any(changes[name] != getattr(guest, name) for name in machine):
                 _require_idle(bot, "change its computer")
-            with resuming_jobs(bot, by=bot.owner):
+            with resuming_jobs(bot, by):
                 lifecycle.update_guest(guest, **changes)
         for name, value in fields.items():
             setattr(bot, name, value)
@@ -63,26 +64,21 @@ def update_bot(bot: Bot, **fields: Any) -> None:
         _apply_related(bot, related)
 
 
-def set_enabled(bot: Bot, one: Skill | Connector, *, enabled: bool) -> None:
+def set_enabled(bot: Bot, one: Skill | Connector, *, enabled: bool, by: User) -> None:
     """Turn one skill or connector on or off, and leave the bot's others as they are."""
     name = "skills" if isinstance(one, Skill) else "connectors"
-    with owner_lock(bot.owner_id):
+    with change_by(by, bot):
         others = list(getattr(bot, name).exclude(pk=one.pk))
         _apply_related(bot, {name: [*others, one] if enabled else others})
 
 
-def set_status(bot: Bot, status: str) -> None:
-    with owner_lock(bot.owner_id):
-        if status == Bot.Status.HIBERNATING:
-            _require_idle(bot, "put it to sleep")
-            lifecycle.hibernate(bot.guest)
-        elif status == Bot.Status.AWAKE:
-            lifecycle.request_wake(bot.guest)
-        bot.change(status=status)
+def set_status(bot: Bot, status: str, *, by: User) -> None:
+    with change_by(by, bot, Role.APPROVER if status == Bot.Status.AWAKE else Role.OWNER):
+        _set_status(bot, status)
 
 
-def recreate_computer(bot: Bot) -> None:
-    with owner_lock(bot.owner_id):
+def recreate_computer(bot: Bot, *, by: User) -> None:
+    with change_by(by, bot):
         _require_idle(bot, "recreate its computer")
         lifecycle.recreate(bot.guest)
 
@@ -94,13 +90,15 @@ def cancel_turn(turn: Turn, *, by: User) -> None:
     turn.refresh_from_db()
 
 
-def delete_bot(bot: Bot) -> None:
+def delete_bot(bot: Bot, *, by: User) -> None:
+    deleting = partial(change_by, by, bot, or_permission="turns.delete_bot")
     if bot.guest.provider == Provider.SSH:
         # A sandbox's commands end with it. These would run on, with no row left to say so.
-        end_all_turns(bot)
+        with deleting():
+            end_all_turns(bot, by)
         computer.stop_abandoned_commands(bot)
-    with owner_lock(bot.owner_id):
-        end_all_turns(bot)
+    with deleting():
+        end_all_turns(bot, by)
         bot.delete()
 
 
@@ -108,7 +106,16 @@ def stop_bots_of(owner: User) -> None:
     for bot in Bot.objects.owned_by(owner):
         with owner_lock(owner.pk):
             end_all_turns(bot)
-            set_status(bot, Bot.Status.HIBERNATING)
+            _set_status(bot, Bot.Status.HIBERNATING)
+
+
+def _set_status(bot: Bot, status: str) -> None:
+    if status == Bot.Status.HIBERNATING:
+        _require_idle(bot, "put it to sleep")
+        lifecycle.hibernate(bot.guest)
+    elif status == Bot.Status.AWAKE:
+        lifecycle.request_wake(bot.guest)
+    bot.change(status=status)
 
 
 def _take_guest_fields(owner_id: int, fields: dict[str, Any]) -> dict[str, Any]:
@@ -127,7 +134,7 @@ def _apply_related(bot: Bot, related: dict[str, Any]) -> None:
     if "connectors" in related:
         enable_connectors(bot, related["connectors"])
     if "status" in related:
-        set_status(bot, related["status"])
+        _set_status(bot, related["status"])
 
 
 def _validate(bot: Bot) -> None:

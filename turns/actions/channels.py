@@ -22,12 +22,12 @@ HISTORY_ROW_CHARS = 8000
 
 
 def create_channel(owner: User, name: str, members: Sequence[Bot]) -> Channel:
-    update_channel(channel := Channel(owner=owner), name, members)
+    update_channel(channel := Channel(owner=owner), name, members, by=owner)
     return channel
 
 
 def update_channel(
-    channel: Channel, name: str | None = None, members: Sequence[Bot] | None = None
+    channel: Channel, name: str | None = None, members: Sequence[Bot] | None = None, *, by: User
 ) -> None:
     if members is not None and {bot.owner_id for bot in members} != {channel.owner_id}:
         raise ValidationError({"members": "Name one or more of your own bots."})
@@ -38,28 +38,28 @@ def update_channel(
             channel.save()
         if members is not None:
             channel.members.set(members)
-            _end_turns_of_outsiders(channel)
+            _end_turns_of_outsiders(channel, by)
 
 
-def delete_channel(channel: Channel) -> None:
+def delete_channel(channel: Channel, *, by: User) -> None:
     with owner_lock(channel.owner_id):
         channel.members.clear()
-        _end_turns_of_outsiders(channel)
+        _end_turns_of_outsiders(channel, by)
         channel.delete()
 
 
-def leave_channels(bot: Bot) -> None:
+def leave_channels(bot: Bot, *, by: User) -> None:
     for channel in bot.channels.all():
         channel.members.remove(bot)
-        _end_turns_of_outsiders(channel)
+        _end_turns_of_outsiders(channel, by)
 
 
-def _end_turns_of_outsiders(channel: Channel) -> None:
+def _end_turns_of_outsiders(channel: Channel, by: User) -> None:
     """A bot that has left would go on writing there. So would one that its children woke."""
     outsiders = Turn.objects.filter(bot__owner_id=channel.owner_id).exclude(bot__channels=channel)
     going = outsiders.unfinished().order_by("-created_at")
     while turn := (going.filter(channel=channel) | going.filter(parent__channel=channel)).first():
-        end_turn(turn, StopReason.CANCELLED, report=False)
+        end_turn(turn, StopReason.CANCELLED, by=by, report=False)
 
 
 def send_to_channel(channel: Channel, text: str, idempotency_key: str = "", *, by: User) -> Row:

@@ -2,11 +2,12 @@
 
 import hashlib
 
+from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from turns.base.errors import Conflict
-from turns.events.lock import owner_lock
+from turns.events.lock import change_by
 from turns.models import Bot, Memory
 
 Tier = Memory.Tier
@@ -16,11 +17,13 @@ ENTRY_CHARS: dict[str, int] = {Tier.PROFILE: 4000, Tier.LOG: 500, Tier.NOTE: 500
 MAX_ENTRIES: dict[str, int] = {Tier.PROFILE: 24, Tier.NOTE: 400}
 
 
-def remember(bot: Bot, tier: str, text: str, replaces: str = "") -> tuple[Memory, bool]:
+def remember(
+    bot: Bot, tier: str, text: str, replaces: str = "", *, by: User | None
+) -> tuple[Memory, bool]:
     """Return the entry, and whether it is new: a duplicate is dropped for the one it repeats."""
     text = text.strip()
     _validate(tier, text)
-    with owner_lock(bot.owner_id):
+    with change_by(by, bot):
         bot.memory.expired().delete()
         if replaces:
             _entry_named(bot, tier, replaces).delete()
@@ -31,10 +34,10 @@ def remember(bot: Bot, tier: str, text: str, replaces: str = "") -> tuple[Memory
         return bot.memory.create(tier=tier, text=text, digest=_digest(text)), True
 
 
-def revise(entry: Memory, tier: str | None = None, text: str | None = None) -> None:
+def revise(entry: Memory, tier: str | None = None, text: str | None = None, *, by: User) -> None:
     """The entry keeps its date, except that one which becomes a note starts its 48 hours now."""
     bot = entry.bot
-    with owner_lock(bot.owner_id):
+    with change_by(by, bot):
         entry.refresh_from_db()
         tier, text = tier or entry.tier, (entry.text if text is None else text).strip()
         _validate(tier, text)
@@ -48,8 +51,9 @@ def revise(entry: Memory, tier: str | None = None, text: str | None = None) -> N
         entry.change(tier=tier, text=text, digest=_digest(text))
 
 
-def forget(entry: Memory) -> None:
-    entry.delete()
+def forget(entry: Memory, *, by: User) -> None:
+    with change_by(by, entry.bot):
+        entry.delete()
 
 
 def _require_room(bot: Bot, tier: str) -> None:

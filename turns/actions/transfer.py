@@ -30,7 +30,7 @@ def transfer_bot(bot: Bot, to: User, *, by: User) -> None:
             locks.enter_context(owner_lock(owner_id))
         _authorise(bot, by)
         _require_room(bot, to)
-        leave_channels(bot)
+        leave_channels(bot, by=by)
         if bot.turns.unfinished().exclude(state=Turn.State.WAITING).exists():
             raise Conflict("The bot is working. Cancel that, or wait for its end, to hand it on.")
         hand_down_cap(bot)

@@ -115,11 +115,11 @@ class BotAdmin(admin.ModelAdmin):
         bot.save(update_fields=form.changed_data)
 
     def delete_model(self, request: HttpRequest, bot: Bot) -> None:
-        delete_bot(bot)
+        delete_bot(bot, by=cast(User, request.user))
 
     def delete_queryset(self, request: HttpRequest, bots: QuerySet[Bot]) -> None:
         for bot in bots:
-            delete_bot(bot)
+            self.delete_model(request, bot)
 
 
 @admin.register(Secret)

@@ -1,11 +1,14 @@
+from typing import cast
+
 from django.contrib import admin
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from policy.admin.read_only import ReadOnlyAdmin
 from turns.models import Routine, Run
 from turns.routines import schedule
-from turns.routines.changes import update_routine
+from turns.routines.changes import set_paused
 
 
 @admin.register(Routine)
@@ -38,7 +41,7 @@ class RoutineAdmin(ReadOnlyAdmin):
     def _set_paused(self, request: HttpRequest, routines: QuerySet[Routine], paused: bool) -> None:
         done = "Paused" if paused else "Resumed"
         for routine in routines:
-            update_routine(routine, paused=paused)
+            set_paused(routine, paused=paused, by=cast(User, request.user))
             self.log_change(request, routine, done)
         self.message_user(request, f"{done}: {len(routines)}.")
 

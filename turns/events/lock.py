@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.contrib.auth.models import User
 from django.db import connection, transaction
 
+from turns import access
 from turns.base import prepared
+from turns.models import Bot, Role
 
 
 @contextmanager
@@ -18,4 +21,19 @@ def owner_lock(owner_id: int) -> Iterator[None]:
         # On SQLite, a transaction already holds the whole database.
         if connection.features.has_select_for_update:
             prepared.fetch("SELECT 1 FROM turns_account WHERE user_id = %s FOR UPDATE", [owner_id])
+        yield
+
+
+@contextmanager
+def change_by(
+    by: User | None, bot: Bot, role: Role = Role.OWNER, *, or_permission: str = ""
+) -> Iterator[None]:
+    """Take the owner's lock, and refuse a person who lacks the role. None is the bot itself.
+
+    A request is checked when it comes in, but the bot may have changed hands since. Staff who have
+    the admin's `or_permission` need no role.
+    """
+    with owner_lock(bot.owner_id):
+        if by and not (or_permission and by.is_staff and by.has_perm(or_permission)):
+            access.require(by, bot, role)
         yield

@@ -1,4 +1,4 @@
-"""Making and changing routines, for an owner or for the bot itself."""
+"""Making and changing routines, for an owner, or with `by=None` for the bot itself."""
 
 import secrets
 from typing import Any
@@ -11,7 +11,8 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from turns.base.errors import Conflict
-from turns.events.lock import owner_lock
+from turns.engine import askers
+from turns.events.lock import change_by, owner_lock
 from turns.models import Account, Bot, Routine
 from turns.routines import schedule
 
@@ -20,39 +21,45 @@ TRIGGERS = {"cron": "", "at": None, "hook": False}
 MAX_WAIT_MINUTES = 365 * 24 * 60
 
 
-def create_routine(bot: Bot, **fields: Any) -> Routine:
-    with owner_lock(bot.owner_id):
-        routine = Routine(bot=bot)
+def create_routine(bot: Bot, *, by: User | None, **fields: Any) -> Routine:
+    with change_by(by, bot):
+        routine = Routine(bot=bot, askers=askers.of_person(by, bot))
         _apply(routine, fields)
     return routine
 
 
-def update_routine(routine: Routine, **fields: Any) -> None:
+def update_routine(routine: Routine, *, by: User | None, **fields: Any) -> None:
     """Giving one of `cron`, `at` and `hook` replaces whichever the routine had."""
     if fields.pop("bot", routine.bot) != routine.bot:
         raise ValidationError({"bot": "A routine stays with its bot."})
-    with owner_lock(routine.bot.owner_id):
+    with change_by(by, routine.bot):
         routine.refresh_from_db()
         is_emptied = isinstance(fields.get("cron"), str) and not fields["cron"].strip()
         if routine.cron and is_emptied and not (fields.get("at") or fields.get("hook")):
             raise ValidationError({"cron": "Give a schedule. To stop the routine, pause it."})
-        asked_by = fields.pop("askers", [])
-        if fields.get("instruction", routine.instruction).strip() != routine.instruction:
-            routine.askers = asked_by  # The words are now theirs.
+        # The words are now the person's. A bot's may be the old ones, changed a little.
+        if by and fields.get("instruction", routine.instruction).strip() != routine.instruction:
+            routine.askers = askers.of_person(by, routine.bot)
         _apply(routine, fields)
 
 
-def replace_hook_url(routine: Routine) -> None:
-    with owner_lock(routine.bot.owner_id):
+def set_paused(routine: Routine, *, paused: bool, by: User) -> None:
+    with change_by(by, routine.bot, or_permission="turns.change_routine"):
+        routine.refresh_from_db()
+        _apply(routine, {"paused": paused})
+
+
+def replace_hook_url(routine: Routine, *, by: User) -> None:
+    with change_by(by, routine.bot):
         routine.refresh_from_db()
         if not routine.hook:
             raise Conflict("This routine has no hook.")
         routine.change(hook_token=secrets.token_urlsafe())
 
 
-def delete_routine(routine: Routine) -> None:
+def delete_routine(routine: Routine, *, by: User | None) -> None:
     """A run that is under way goes on."""
-    with owner_lock(routine.bot.owner_id):
+    with change_by(by, routine.bot):
         routine.delete()
 
 

@@ -1,8 +1,10 @@
 """Skills that a bot offers. One has no effect until its owner accepts it."""
 
+from django.contrib.auth.models import User
+
 from turns.base.errors import Conflict
 from turns.base.hosts import after_a_models_edit
-from turns.events.lock import owner_lock
+from turns.events.lock import change_by, owner_lock
 from turns.events.outbox import alert
 from turns.models import Bot, Skill, SkillProposal, Turn
 from turns.skills import changes
@@ -30,17 +32,23 @@ def propose(bot: Bot, content: str, findings: list[Finding], turn: Turn | None) 
     return proposal
 
 
-def acknowledge_proposal(proposal: SkillProposal) -> None:
-    proposal.change(needs_acknowledgement=False)
+def acknowledge_proposal(proposal: SkillProposal, *, by: User) -> None:
+    with change_by(by, proposal.bot):
+        proposal.change(needs_acknowledgement=False)
 
 
-def accept(proposal: SkillProposal) -> Skill:
+def reject(proposal: SkillProposal, *, by: User) -> None:
+    with change_by(by, proposal.bot):
+        proposal.delete()
+
+
+def accept(proposal: SkillProposal, *, by: User) -> Skill:
     """Add the skill, or give the one of that name this text. Then enable it for the bot."""
     if proposal.needs_acknowledgement:
         message = f"The scan flagged {proposal.name}. Read its findings and acknowledge them first."
         raise refusal(message, "findings")
     bot = proposal.bot
-    with owner_lock(bot.owner_id):
+    with change_by(by, bot):
         if not SkillProposal.objects.filter(pk=proposal.pk).delete()[0]:
             raise Conflict("This proposal has been settled or replaced.")
         skill = proposal.target() or Skill(id=proposal.pk, owner_id=bot.owner_id)

@@ -22,5 +22,5 @@ class UpdateMemory(Arguments):
 @tool(category=Category.MEMORY, after_crash=Recovery.ATOMIC)
 def update_memory(call: LiveCall, args: UpdateMemory) -> Result:
     with for_the_model():
-        _, is_new = remember(call.bot, args.tier, args.text, args.replaces.strip())
+        _, is_new = remember(call.bot, args.tier, args.text, args.replaces.strip(), by=None)
     return Result("Remembered." if is_new else "You remember that already.")

@@ -56,18 +56,17 @@ def manage_routine(call: LiveCall, args: ManageRoutine) -> Result:
     if args.name is None:
         raise CallFailed(f"To {args.action} a routine, give its name.")
     if args.action == "delete":
-        delete_routine(_find(call.bot, args.name))
+        delete_routine(_find(call.bot, args.name), by=None)
         return Result("Deleted.")
     with for_the_model():
         if args.action == "create":
             _require_room(call.bot, args.name)
-            routine = create_routine(call.bot, name=args.name, **_fields(args, Routine()))
+            routine = create_routine(call.bot, name=args.name, **_fields(args, Routine()), by=None)
         else:
             routine = _find(call.bot, args.name)
             paused = {"paused": args.action == "pause"}
-            update_routine(
-                routine, **(_fields(args, routine) if args.action == "update" else paused)
-            )
+            fields = _fields(args, routine) if args.action == "update" else paused
+            update_routine(routine, **fields, by=None)
     askers.add(routine, askers.of(call.turn))
     if routine.next_run_at and routine.next_run_at < timezone.now() + SAME_WORK:
         routine.change(origin=call.turn.origin)
@@ -83,7 +82,6 @@ def _fields(args: ManageRoutine, old: Routine) -> dict[str, Any]:
     if args.instruction:
         hosts = after_a_models_edit(old.model_hosts, old.instruction, args.instruction)
         fields["model_hosts"] = hosts
-        fields["askers"] = old.askers  # The new words may be the old ones, changed a little.
     if args.at:
         try:
             fields["at"] = datetime.fromisoformat(args.at.strip())
