@@ -19,9 +19,8 @@ from tests.harness.standin import Reply, call, say, together
 from turns.actions.approvals import decide_approval
 from turns.actions.bots import cancel_turn
 from turns.actions.thread import answer_row
-from turns.context import artifacts, transcript
+from turns.context import artifacts
 from turns.engine import transitions, warm
-from turns.engine.lease import Fenced, Lease
 from turns.models import Artifact, Bot, Call, Entry, Turn, Usage
 from turns.secrets.vault import store_secret
 
@@ -165,22 +164,33 @@ def test_a_database_error_anywhere_in_a_write_loses_no_reply_and_repeats_nothing
     assert 4 < nth < 199
 
 
-def test_a_write_that_reaches_the_database_twice_is_stored_once(inline, broker):
-    """The first may be held up in the network while the worker sends it again."""
-    turn = inline.start()
-    lease = Lease(warm.load_turn(turn.pk, 0, "think"))
-    transitions.claim(lease)
-    before = vars(lease.turn).copy()
+@pytest.mark.skipif(connection.vendor == "sqlite", reason="no network lies before SQLite")
+def test_a_write_that_arrives_just_before_its_retry_is_stored_once(inline, broker, monkeypatch):
+    monkeypatch.setattr(outages, "RETRY_SECONDS", 0)
+    held_up, arrived = {}, []
 
-    def rows():
-        return [transcript.appending(turn.context_id, Entry.saying("remark", "Once."))]
+    def delay(run, sql, values, *more):
+        if sql.startswith("WITH") and not connection.in_atomic_block:
+            if sql not in held_up:
+                held_up[sql] = values
+                raise OperationalError("gone")
+            if late := held_up[sql]:
+                held_up[sql] = None
+                arrived.append(run(sql, late, *more))
+        return run(sql, values, *more)
 
-    lease.write({}, rows=rows)
-    vars(lease.turn).update(before)
-    with pytest.raises(Fenced):
-        lease.write({}, rows=rows)
-    lease.close()
-    assert Entry.objects.count() == 1
+    turn = inline.start(call("wait", ms=0))
+    with connection.execute_wrapper(delay):
+        broker.drain()
+    assert len(arrived) == 3  # The reply, the call's start and its result.
+    assert Turn.objects.get(pk=turn.pk).stop_reason == "finished"
+    assert [result.text for result in inline.told()] == ["Waited 0 ms."]
+    assert Usage.objects.get().calls == 2 and Decision.objects.count() == 1
+
+
+def test_a_reply_with_very_many_calls_is_stored(inline):
+    inline.run(together(*(call("save_note", text=str(number)) for number in range(40))))
+    assert len(inline.told()) == 40
 
 
 def test_a_parked_call_does_not_run_while_its_approval_is_pending(inline, broker):

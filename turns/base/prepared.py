@@ -11,6 +11,9 @@ from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
 
+# A reply can have hundreds of calls, and each count would be another statement to plan and keep.
+MAX_TOGETHER = 8
+
 
 class Write(NamedTuple):
     """An INSERT or an UPDATE that has not run yet."""
@@ -65,7 +68,8 @@ def run_if(first: Write, rest: Sequence[Write]) -> bool:
 
     On PostgreSQL they are one statement. So none may read or change a row that another writes.
     """
-    if connections[DEFAULT_DB_ALIAS].vendor == "postgresql" or not rest:
+    most = MAX_TOGETHER if connections[DEFAULT_DB_ALIAS].vendor == "postgresql" else 0
+    if len(rest) <= most:
         return _run_together([first, *rest])
     with transaction.atomic(savepoint=False):
         if found := _run_together([first]):

@@ -21,8 +21,9 @@ MAX_HOP = timedelta(seconds=1)
 
 # Further writes, which commit together with a change to the turn. They may be run again.
 Writes = Callable[[], object]
-# Returns rows to store in the same statement as a change to the turn. It may be called again.
-Rows = Callable[[], Iterable[prepared.Write]]
+# Returns what to store in the same statement as a change to the turn. It may change the turn's
+# calls and context in memory, since `write` undoes that before it tries again.
+Records = Callable[[], Iterable[prepared.Write]]
 
 
 class Interrupt(BaseException):
@@ -92,17 +93,17 @@ class Lease:
         changes: dict[str, Any],
         also: Writes | None = None,
         *,
-        rows: Rows = tuple,
+        records: Records = tuple,
         lock: bool = False,
         cost_usd: Decimal | None = None,
         relies_on: warm.Safeguards | None = None,
     ) -> None:
-        """Change the turn, store `rows` and run `also`, all or none, if the turn is this worker's.
+        """If the turn is this worker's, change it, store `records` and run `also`: all or none.
 
         `lock` takes the owner's lock, which `also` needs if it announces anything or touches
         another turn. If the database fails at any point, the write is repeated until it is stored.
         """
-        write_id, in_doubt = secrets.randbits(63), False
+        write_id, tries = secrets.randbits(63), 0
         in_memory = [self.turn, self.turn.context, *self.loaded.calls]
         before = [(one, vars(one).copy()) for one in in_memory if one]
 
@@ -112,16 +113,22 @@ class Lease:
                 vars(one).update(fields)
 
         def attempt() -> None:
-            nonlocal in_doubt
-            if in_doubt:  # A commit can succeed although its connection broke.
+            nonlocal tries
+            tries += 1
+            if tries > 1:  # A commit can succeed although its connection broke.
                 if self._was_stored(write_id):
                     return
                 forget_attempt()
-            in_doubt = True
-            with self._transaction(lock, single=not also):
-                self._update_turn({**changes, "write_id": write_id}, rows, cost_usd, relies_on)
-                if also:
-                    also()
+            try:
+                with self._transaction(lock, single=not also):
+                    self._update_turn(
+                        {**changes, "write_id": write_id}, records, cost_usd, relies_on
+                    )
+                    if also:
+                        also()
+            except Fenced:  # Perhaps by an earlier try, which reached the database late.
+                if not (tries > 1 and self._was_stored(write_id)):
+                    raise
 
         try:
             retry_database(attempt)
@@ -142,7 +149,7 @@ class Lease:
     def _update_turn(
         self,
         changes: dict[str, Any],
-        rows: Rows,
+        records: Records,
         cost_usd: Decimal | None,
         relies_on: warm.Safeguards | None,
     ) -> None:
@@ -159,7 +166,7 @@ class Lease:
         if claiming:
             update = update.returns(warm.claim_columns(), self._note_claim)
         vars(turn).update(changes)
-        if prepared.run_if(update, list(rows())):
+        if prepared.run_if(update, list(records())):
             return
         if relies_on and Turn.objects.filter(**fence).exists():
             warm.safeguards.take(turn.bot_id)

@@ -83,7 +83,7 @@ def _accept_reply(lease: Lease, reply: Reply) -> None:
     prompt = "" if calls else retry_database(lambda: _reason_to_go_on(turn, reply))
     said = reply.entry if reply.calls or reply.text.strip() else SILENCE
 
-    def rows() -> Iterator[prepared.Write]:
+    def records() -> Iterator[prepared.Write]:
         yield from metering.usage_of(reply, turn.bot.owner_id, turn)
         yield transcript.appending(context.pk, said)
         yield from map(prepared.insert, calls)
@@ -98,12 +98,12 @@ def _accept_reply(lease: Lease, reply: Reply) -> None:
         end_turn(turn, StopReason.FINISHED, prose=reply.text)
 
     if calls:
-        transitions.accept_calls(lease, rows, cost_usd)
+        transitions.accept_calls(lease, records, cost_usd)
     elif prompt:
         reminded = turn.reminded or prompt == REMINDER
-        transitions.ask_again(lease, rows, add_prompt, cost_usd, reminded=reminded)
+        transitions.ask_again(lease, records, add_prompt, cost_usd, reminded=reminded)
     else:
-        transitions.end(lease, end, rows, cost_usd)
+        transitions.end(lease, end, records, cost_usd)
 
 
 def _calls_in(reply: Reply, turn: Turn) -> list[Call]:

@@ -23,7 +23,7 @@ from turns.calls.results import Outcome
 from turns.calls.tool import Wait
 from turns.context import transcript
 from turns.engine import broker
-from turns.engine.lease import Lease, Rows, Writes
+from turns.engine.lease import Lease, Records, Writes
 from turns.engine.warm import Safeguards
 from turns.events import outbox
 from turns.events.log import announce, note_activity
@@ -204,10 +204,12 @@ def store(lease: Lease, writes: Writes) -> None:
     lease.write({}, writes)
 
 
-def end(lease: Lease, ending: Writes, reply: Rows = tuple, cost_usd: Decimal | None = None) -> None:
+def end(
+    lease: Lease, ending: Writes, reply: Records = tuple, cost_usd: Decimal | None = None
+) -> None:
     """Run `ending`, which calls `end_turn`, if the turn is still this worker's."""
     changes = {"leased": False, "due_at": None}
-    lease.write(changes, ending, rows=reply, lock=True, cost_usd=cost_usd)
+    lease.write(changes, ending, records=reply, lock=True, cost_usd=cost_usd)
 
 
 def retry_step(lease: Lease, delay_seconds: float, doing: str, *, stop_clock: bool) -> None:
@@ -270,18 +272,18 @@ def read_arrivals(
     lease.write(changes | _NO_GRANTS if ends_grants else changes, read, lock=lock)
 
 
-def accept_calls(lease: Lease, reply: Rows, cost_usd: Decimal) -> None:
+def accept_calls(lease: Lease, reply: Records, cost_usd: Decimal) -> None:
     """The reply has calls. Nothing is published, since `act` is the next link of the chain."""
     changes = {"phase": Phase.ACT, **_free(), **_ANSWERED}
-    _write_showing(lease, changes, rows=reply, cost_usd=cost_usd)
+    _write_showing(lease, changes, records=reply, cost_usd=cost_usd)
 
 
 def ask_again(
-    lease: Lease, reply: Rows, add_prompt: Writes, cost_usd: Decimal, *, reminded: bool
+    lease: Lease, reply: Records, add_prompt: Writes, cost_usd: Decimal, *, reminded: bool
 ) -> None:
     """The reply has no calls, but the model is prompted once more before the turn ends."""
     changes = {"reminded": reminded, **_next_round(lease.turn), **_ANSWERED}
-    _write_showing(lease, changes, add_prompt, rows=reply, cost_usd=cost_usd)
+    _write_showing(lease, changes, add_prompt, records=reply, cost_usd=cost_usd)
     lease.next_step_delay = 0
 
 
@@ -310,10 +312,10 @@ def change_model(
 def start_call(lease: Lease, call: Call, judgement: Judgement, doing: str) -> None:
     """Record that the call is about to have its effect."""
 
-    def rows() -> Iterator[prepared.Write]:
+    def records() -> Iterator[prepared.Write]:
         yield _changing(call, state=Call.State.STARTED, started_at=timezone.now())
 
-    _write_call(lease, {"doing": _one_line(doing)}, _progress_of(call), judgement, rows=rows)
+    _write_call(lease, {"doing": _one_line(doing)}, _progress_of(call), judgement, records=records)
 
 
 def park_call(lease: Lease, call: Call, judgement: Judgement, approval: Approval) -> None:
@@ -351,14 +353,14 @@ def finish_call(
     is_last = call is lease.loaded.calls[-1]
     ran_at_once = call.started_at is None and not outcome.failed
 
-    def rows() -> Iterator[prepared.Write]:
+    def records() -> Iterator[prepared.Write]:
         yield _concluding(call, outcome, started=ran_at_once)
         if is_last:
             yield _appending_results(lease)
 
     changes = {**_CALL_ENDED, **(_next_round(lease.turn) if is_last else {})}
     report = _progress_of(call) if ran_at_once else None
-    _write_call(lease, changes, report, judgement, rows=rows, relies_on=masked_by)
+    _write_call(lease, changes, report, judgement, records=records, relies_on=masked_by)
     lease.next_step_delay = 0 if is_last else None
 
 
@@ -431,7 +433,7 @@ def _write_call(
     locked: Writes | None,
     judgement: Judgement | None = None,
     *,
-    rows: Rows = tuple,
+    records: Records = tuple,
     relies_on: Safeguards | None = None,
 ) -> None:
     """`locked` is run under the owner's lock."""
@@ -441,13 +443,13 @@ def _write_call(
         if judgement:
             tool, verdict, _ = judgement
             yield prepared.insert(trail.entry(turn.bot_id, turn.pk, tool, verdict))
-        yield from rows()
+        yield from records()
 
     # The loop guard counted the call in memory.
     changes = {"repeated_call": turn.repeated_call, "repeats": turn.repeats, **changes}
     relies_on = judgement.safeguards if judgement else relies_on
     lock = locked is not None
-    _write_showing(lease, changes, locked, rows=with_verdict, lock=lock, relies_on=relies_on)
+    _write_showing(lease, changes, locked, records=with_verdict, lock=lock, relies_on=relies_on)
 
 
 def _write_showing(
