@@ -22,6 +22,7 @@ def test_a_local_server_is_tested_and_its_model_chosen_with_no_restart(visit, st
                 button(page, "Use this model").click()
             assert staff.get("/default-model/") == {"model": "local:small:1b"}
         finally:
+            staff.post("/default-model/", model="")
             for provider in staff.all("/providers/"):
                 staff.ask("DELETE", f"/providers/{provider['id']}/")
             server.shutdown()

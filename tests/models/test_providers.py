@@ -5,7 +5,6 @@ import json
 from decimal import Decimal
 
 import pytest
-from django.conf import settings
 from httpx2 import Headers
 from PIL import Image
 
@@ -23,7 +22,7 @@ from turns.llm.errors import AccountError, BadSignature, TooLong, Unavailable
 from turns.llm.grounding import grounding_model
 from turns.llm.reply import Reply as ModelReply
 from turns.llm.request import Request, preamble_of
-from turns.models import Activity, Entry, ModelProvider, Turn, Usage
+from turns.models import Activity, Entry, ModelProvider, ModelSettings, Turn, Usage
 
 BOTH = pytest.mark.parametrize("kind", ["openai-chat", "openai-responses"])
 
@@ -362,11 +361,17 @@ def test_a_silence_falls_back_at_once_if_another_would_reach_the_deadline(
     assert models_asked(inline) == ["small:1b", "claude"]
 
 
-def test_a_deleted_providers_bots_send_nothing_to_anthropic(inline, register):
-    update_bot(inline.row, model=register().upper(), by=inline.owner)
+@pytest.mark.parametrize("named_by", ["bot", "default"])
+def test_a_deleted_providers_bots_send_nothing_to_anthropic(inline, register, settings, named_by):
+    settings.CHOSEN_HELPERS = [name := register().upper()]
+    if named_by == "bot":
+        update_bot(inline.row, model=name, by=inline.owner)
+    else:
+        ModelSettings.change(default_model=name)
     delete_provider(provider := ModelProvider.objects.get())
     turn = inline.run(text="For the local model only.")
     assert turn.stop_reason == "model_unavailable" and "has been deleted" in turn.detail
-    assert not inline.script.requests and helper_for(turn, settings.HELPER_MODEL) is None
+    assert not inline.script.requests
+    assert helper_for(turn, settings.HELPER_MODEL) is helper_for(turn, name) is None
     provider.save()
     assert providers.current().model_of(inline.row).is_configured

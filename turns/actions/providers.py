@@ -87,14 +87,11 @@ def _moves(provider: ModelProvider, fields: dict[str, Any]) -> bool:
 
 @transaction.atomic
 def delete_provider(provider: ModelProvider) -> None:
-    prefix = f"{provider.name}:"
+    """Bots and a default that name it are left as they are, so that no context goes elsewhere."""
     stored, _ = ModelSettings.objects.select_for_update().get_or_create(id=1)
-    if stored.default_model.lower().startswith(prefix.lower()):
-        ModelSettings.change(default_model="")
-    ModelSettings.change(
-        deleted_providers=sorted({*stored.deleted_providers, provider.name.lower()})
-    )
-    ModelLimit.objects.filter(model__startswith=prefix).delete()
+    deleted = {*stored.deleted_providers, provider.name.lower()}
+    ModelSettings.change(deleted_providers=sorted(deleted))
+    ModelLimit.objects.filter(model__startswith=f"{provider.name}:").delete()
     provider.delete()
 
 

@@ -66,14 +66,15 @@ def helper_for(
 ) -> Model | None:
     """Choose a model for a side job: the preferred one, or else one that this server has.
 
-    A job that `sees_context` stays with the turn's provider, unless the operator chose another.
+    A job that `sees_context` stays with the turn's provider, or the operator's choice for it.
     """
     catalog = providers.current()
     own = turn.context.model if turn and turn.context else ""
     models = (catalog.model(name) for name in (preferred, own, catalog.default_model) if name)
-    if own and sees_context and preferred not in settings.CHOSEN_HELPERS:
+    if own and sees_context:
         provider = catalog.model(own).provider.name
-        models = (model for model in models if model.provider.name == provider)
+        chosen = preferred if preferred in settings.CHOSEN_HELPERS else None
+        models = (one for one in models if one.provider.name == provider or one.name == chosen)
     return next((model for model in models if model.is_configured and is_able(model)), None)
 
 

@@ -140,11 +140,13 @@ def as_of(version: str | None) -> Catalog:
 
 
 def _load(version: str | None) -> Catalog:
+    # In this order, a provider that is deleted meanwhile is in at least one of the two.
+    registered = {provider.name.lower(): provider for provider in ModelProvider.objects.all()}
     stored = ModelSettings.objects.first() or ModelSettings()
     return Catalog(
         version,
         stored.default_model,
-        {provider.name.lower(): provider for provider in ModelProvider.objects.all()},
+        registered,
         {limit.model: limit for limit in ModelLimit.objects.all()},
         {price.model: price for price in Price.objects.all()},
         stored.deleted_providers,
