@@ -141,11 +141,17 @@ def require(user: User, bot: Bot, role: Role) -> None:
     """Refuse a change that the user may not make. Under the owner's lock, the answer holds."""
     require_role(user, bot, role)
     require_scope(user, SCOPES[role])
-    owner = User.objects.filter(bots=bot).values_list("pk", "is_active").first()
-    if owner and owner[0] != bot.owner_id:
-        raise Conflict("This bot was handed to another owner just now. Try again.")
-    if owner and not owner[1]:
+    if not require_same_owner(bot):
         raise Conflict("This bot's owner has been deactivated. Staff can hand it to another.")
+
+
+def require_same_owner(bot: Bot) -> bool:
+    """Raise if the bot has changed hands since it was read. Return whether its owner is active."""
+    stored = User.objects.filter(bots=bot).values_list("pk", "is_active").first()
+    owner_id, is_active = stored or (bot.owner_id, True)
+    if owner_id != bot.owner_id:
+        raise Conflict("This bot was handed to another owner just now. Try again.")
+    return is_active
 
 
 def may_take_over(user: User, bot: Bot) -> bool:

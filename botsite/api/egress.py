@@ -9,9 +9,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from botsite.api.base import View
-from guests import egress
 from guests.models import BlockedHost, EgressPreset
-from turns.actions.hosts import allow_blocked_host
+from turns.actions.hosts import allow_blocked_host, dismiss_blocked_host
 from turns.models import Role
 
 
@@ -71,7 +70,7 @@ class Allow(BlockedHostView):
 class Dismiss(BlockedHostView):
     @extend_schema(request=None)
     def post(self, request: Request, pk: UUID) -> Response:
-        egress.dismiss(blocked := self.get_object())
+        dismiss_blocked_host(blocked := self.get_object(), by=self.user)
         return Response(BlockedHostSerializer(blocked).data)
 
 

@@ -10,11 +10,12 @@ from rest_framework.request import Request
 
 from botsite.api.base import View
 from botsite.api.fields import NameOrId
-from policy import rules
 from policy.catalog import Category
 from policy.decide import Tier
 from policy.models import MAX_APPROVERS, Decision, Rule, RuleQuerySet
+from policy.rules import require_author
 from turns import access
+from turns.actions import rules
 from turns.models import Bot, Connector, Role
 
 SUBJECTS = "tool", "connector", "category"
@@ -82,7 +83,7 @@ class RuleSerializer(serializers.ModelSerializer):
         return approvers or 1
 
     def validate_tier(self, tier: str) -> str:
-        rules.require_author(self.context["request"].user, tier)
+        require_author(self.context["request"].user, tier)
         return tier
 
     def validate_connector(self, given: str | None) -> str | None:
@@ -102,10 +103,10 @@ class RuleSerializer(serializers.ModelSerializer):
         return fields | {name: fields[name] or "" for name in SUBJECTS if name in fields}
 
     def create(self, fields: dict[str, Any]) -> Rule:
-        return rules.create_rule(self.context["request"].user, **fields)
+        return rules.create_rule(**fields, by=self.context["request"].user)
 
     def update(self, rule: Rule, fields: dict[str, Any]) -> Rule:
-        return rules.update_rule(self.context["request"].user, rule, **fields)
+        return rules.update_rule(rule, **fields, by=self.context["request"].user)
 
 
 class RuleFilter(django_filters.FilterSet):
@@ -147,7 +148,7 @@ class Rules(RuleView, generics.ListCreateAPIView):
 
 class OneRule(RuleView, generics.RetrieveUpdateDestroyAPIView):
     def perform_destroy(self, rule: Rule) -> None:
-        rules.delete_rule(self.user, rule)
+        rules.delete_rule(rule, by=self.user)
 
 
 class Decisions(View, generics.ListAPIView):

@@ -7,15 +7,16 @@ from django.core.exceptions import PermissionDenied
 
 from botsite.users import ensure_user
 from tests.api.world import skill_named
-from turns.actions import bots, memory, secrets
+from turns.actions import bots, memory, rules, secrets
 from turns.actions.channels import create_channel, delete_channel, send_to_channel
 from turns.actions.members import share
 from turns.actions.transfer import transfer_bot
 from turns.base.errors import Conflict
 from turns.models import Bot, Turn
 from turns.routines import changes as routines
+from turns.routines.runs import run_now
 from turns.skills import proposals
-from turns.skills.changes import create_skill
+from turns.skills.changes import create_skill, run_skill
 
 CHANGES = {
     "update": lambda it, by: bots.update_bot(it.bot, mission="New.", by=by),
@@ -33,6 +34,8 @@ CHANGES = {
     "forget": lambda it, by: memory.forget(it.memory, by=by),
     "save secret": lambda it, by: secrets.save_secret(it.bot, "KEY", value="other", by=by),
     "delete secret": lambda it, by: secrets.delete_secret(it.secret, by=by),
+    "run routine": lambda it, by: run_now(it.routine, by=by),
+    "run skill": lambda it, by: run_skill(it.skill, it.bot, by=by),
     "acknowledge": lambda it, by: proposals.acknowledge_proposal(it.proposal, by=by),
     "accept": lambda it, by: proposals.accept(it.proposal, by=by),
     "reject": lambda it, by: proposals.reject(it.proposal, by=by),
@@ -64,6 +67,19 @@ def test_a_request_that_was_let_in_before_a_transfer_changes_nothing_after_it(th
     for change in CHANGES.values():
         with pytest.raises(Conflict, match="handed to another owner"):
             change(things, owner)
+
+
+def test_nor_does_it_change_the_bots_rules(inline, owner):
+    rule = rules.create_rule(bot=inline.row, effect="deny", tool="shell", by=owner)
+    transfer_bot(Bot.objects.get(), ensure_user("heir"), by=owner)
+    for change in (
+        lambda: rules.create_rule(bot=inline.row, effect="allow", tool="write", by=owner),
+        lambda: rules.update_rule(rule, effect="allow", by=owner),
+        lambda: rules.delete_rule(rule, by=owner),
+    ):
+        with pytest.raises(Conflict, match="handed to another owner"):
+            change()
+    assert inline.row.rules.get().effect == "deny"
 
 
 def test_a_turn_that_a_change_cancels_names_who_made_it(inline, owner):

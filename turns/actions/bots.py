@@ -9,7 +9,6 @@ from django.core.exceptions import ValidationError
 
 from guests import lifecycle
 from guests.models import Provider
-from turns import access
 from turns.actions.hosts import resuming_jobs
 from turns.base.errors import Conflict
 from turns.connectors.changes import enable_connectors
@@ -84,9 +83,9 @@ def recreate_computer(bot: Bot, *, by: User) -> None:
 
 
 def cancel_turn(turn: Turn, *, by: User) -> None:
-    access.require(by, turn.bot, Role.MEMBER)
-    if not end_turn(turn, StopReason.CANCELLED, by=by):
-        raise Conflict("This turn has already ended.")
+    with change_by(by, turn.bot, Role.MEMBER):
+        if not end_turn(turn, StopReason.CANCELLED, by=by):
+            raise Conflict("This turn has already ended.")
     turn.refresh_from_db()
 
 

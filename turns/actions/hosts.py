@@ -9,10 +9,9 @@ from django.db.models import Q
 
 from guests import egress
 from guests.models import BlockedHost
-from turns import access
 from turns.context import people
 from turns.engine import askers, queueing
-from turns.events.lock import owner_lock
+from turns.events.lock import change_by
 from turns.models import Bot, Call, Cause, Role, Turn
 
 RECENT_TURNS = 200
@@ -20,9 +19,13 @@ RECENT_TURNS = 200
 
 def allow_blocked_host(blocked: BlockedHost, *, by: User) -> None:
     bot = blocked.guest.bot
-    with owner_lock(bot.owner_id), resuming_jobs(bot, by):
-        access.require(by, bot, Role.APPROVER)
+    with change_by(by, bot, Role.APPROVER), resuming_jobs(bot, by):
         egress.allow_host(blocked.guest, blocked.host)
+
+
+def dismiss_blocked_host(blocked: BlockedHost, *, by: User) -> None:
+    with change_by(by, blocked.guest.bot, Role.APPROVER):
+        egress.dismiss(blocked)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 
 from turns import access
 from turns.base.errors import Conflict
-from turns.events.lock import owner_lock
+from turns.events.lock import change_by, owner_lock
 from turns.events.log import note_activity, wake_streams
 from turns.models import Bot, Member, Role
 
@@ -28,8 +28,7 @@ def share(
         raise ValidationError({"role": "A role is reader, member or approver."})
     if user and user.pk == bot.owner_id:
         raise ValidationError({"user": "This is the bot's owner."})
-    with owner_lock(bot.owner_id):
-        access.require(by, bot, Role.OWNER)
+    with change_by(by, bot):
         member, _ = bot.members.update_or_create(user=user, group=group, defaults={"role": role})
         if bot.members.count() > MAX_MEMBERS:
             raise Conflict(f"A bot has at most {MAX_MEMBERS} members. Share it with a group.")

@@ -34,6 +34,8 @@ def change_by(
     the admin's `or_permission` need no role.
     """
     with owner_lock(bot.owner_id):
-        if by and not (or_permission and by.is_staff and by.has_perm(or_permission)):
+        if by and or_permission and by.is_staff and by.has_perm(or_permission):
+            access.require_same_owner(bot)
+        elif by:
             access.require(by, bot, role)
         yield

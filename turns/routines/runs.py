@@ -16,7 +16,7 @@ from turns.base import prompts
 from turns.base.text import quoted
 from turns.engine import askers, queueing, signals
 from turns.engine.ending import end_turn
-from turns.events.lock import owner_lock
+from turns.events.lock import change_by, owner_lock
 from turns.events.outbox import alert
 from turns.models import Approval, Cause, Context, HookPost, Routine, Row, Run, StopReason, Turn
 from turns.routines import handover, schedule
@@ -116,7 +116,7 @@ def requeue_unread_posts() -> None:
 
 def run_now(routine: Routine, *, by: User) -> Run:
     """Run it, paused or not, and leave its schedule as it is."""
-    with owner_lock(routine.bot.owner_id):
+    with change_by(by, routine.bot):
         routine.refresh_from_db()
         return _fire(routine, timezone.now(), by=by)
 

@@ -12,7 +12,7 @@ from turns.base import prompts
 from turns.base.errors import Conflict
 from turns.engine import askers
 from turns.engine.queueing import start_turn
-from turns.events.lock import owner_lock
+from turns.events.lock import change_by, owner_lock
 from turns.models import Bot, Cause, Skill, SkillFile, Turn
 from turns.skills.document import File, parse, refusal
 from turns.skills.folders import Folder
@@ -115,7 +115,7 @@ def enable_skills(bot: Bot, skills: Iterable[Skill]) -> None:
 def run_skill(skill: Skill, bot: Bot, *, by: User) -> Turn:
     is_quoted = len(skill.content) <= QUOTED_CHARS and not skill.files.exists()
     quoted = skill.content if is_quoted else ""
-    with owner_lock(bot.owner_id):
+    with change_by(by, bot):
         if not Skill.objects.enabled_for(bot).filter(pk=skill.pk).exists():
             raise Conflict(f"Enable the skill {skill.name} for {bot.name} first.")
         text = prompts.render("skill", name=skill.name, quoted=quoted)
