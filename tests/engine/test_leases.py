@@ -3,6 +3,7 @@
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
+from itertools import cycle
 
 import pytest
 from celery.exceptions import SoftTimeLimitExceeded
@@ -18,6 +19,7 @@ from turns.calls.tool import BUILT_IN, Recovery, Result
 from turns.context import transcript
 from turns.engine import recovery, warm
 from turns.models import Turn, Usage
+from turns.tasks import think_step
 
 
 class Killed(BaseException):
@@ -146,6 +148,51 @@ def test_a_turn_that_keeps_killing_its_workers_ends(inline, broker):
         survive(broker)
     assert Turn.objects.get().stop_reason == "error"
     assert inline.run(say("Back.")).stop_reason == "finished"
+
+
+def lose_a_worker(*turns):
+    """As if one worker had claimed them all, and died."""
+    silent_since = timezone.now() - timedelta(hours=1)
+    Turn.objects.filter(pk__in=[turn.pk for turn in turns]).update(
+        state="running", leased=True, alive_at=silent_since
+    )
+    recovery.recover_turns()
+    return [Turn.objects.get(pk=turn.pk) for turn in turns]
+
+
+def test_a_turn_that_is_lost_alone_is_given_up_with_its_fifth_worker(inline):
+    turn = inline.start()
+    assert [lose_a_worker(turn)[0].stop_reason for _ in range(5)] == ["", "", "", "", "error"]
+
+
+def test_a_bystander_is_parted_from_a_turn_that_kills_workers(
+    inline, owner, model, broker, monkeypatch
+):
+    other = InlineBot(owner, model, broker)
+    culprit, bystander = inline.start(), other.start(say("Unharmed."))
+    shares = cycle([1, 0])
+    monkeypatch.setattr(recovery.random, "uniform", lambda _, most: most * next(shares))
+    for losses in range(1, 10):
+        broker.clear()
+        both = lose_a_worker(culprit, bystander)
+        sent = [turn for turn in both if (think_step, str(turn.pk), 0) in broker]
+        assert {turn.state for turn in both} == {"running"}
+        assert len(sent) == (2 if losses < 3 else 1)
+
+    assert lose_a_worker(culprit)[0].stop_reason == "error"
+    let_pass(minutes=3)
+    recover(broker)
+    broker.drain()
+    assert other.said() == ["Unharmed."] and Turn.objects.get(pk=bystander.pk).strikes == 0
+
+
+def test_turns_whose_leases_run_out_in_different_sweeps_share_the_blame(
+    inline, owner, model, broker, settings
+):
+    first, second = inline.start(), InlineBot(owner, model, broker).start()
+    going_silent = timezone.now() - timedelta(seconds=settings.LEASE_SECONDS * 0.6)
+    second.change(state="running", leased=True, alive_at=going_silent)
+    assert [lose_a_worker(turn)[0].strikes for turn in (first, second)] == [1, 1]
 
 
 def test_the_clock_does_not_run_while_no_worker_is_alive(inline, broker):

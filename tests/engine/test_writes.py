@@ -245,5 +245,5 @@ def test_each_change_names_the_person_who_made_it(inline, broker):
 
 def test_a_change_takes_an_expression(inline):
     turn = inline.run()
-    turn.change(recoveries=F("recoveries") + 2)
-    assert turn.recoveries == Turn.objects.get().recoveries == 2
+    turn.change(strikes=F("strikes") + 2)
+    assert turn.strikes == Turn.objects.get().strikes == 2

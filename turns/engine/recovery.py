@@ -1,13 +1,14 @@
 """The sweep: it finds turns that nobody is moving, and sends them the ordinary way."""
 
 import logging
+import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils import timezone
 
 from policy.plumbing.outages import DATABASE_ERRORS
@@ -19,7 +20,11 @@ from turns.models import StopReason, Turn
 
 logger = logging.getLogger(__name__)
 
-MAX_RECOVERIES = 4
+# A turn that keeps killing its workers is given up. It gets two strikes if it was the only turn
+# that a worker lost, and one if another may be to blame.
+MAX_STRIKES = 10
+# From here on, turns that are lost together go on at different times.
+STRIKES_BEFORE_PARTING = 3
 KILLS_WORKERS = "Workers kept dying at the same step of this turn, so it was given up."
 
 
@@ -41,9 +46,11 @@ def recover_turns() -> None:
 
 def _check_leases(lease: timedelta) -> None:
     running = Turn.objects.filter(state=Turn.State.RUNNING, leased=True).select_related("bot")
-    for turn in running.filter(alive_at__lt=timezone.now() - lease):
+    silent = list(running.filter(alive_at__lt=timezone.now() - lease))
+    alone = len(silent) == 1 and not _has_other_suspects(silent[0], lease)
+    for turn in silent:
         with _isolated(turn):
-            _take_back(turn)
+            _take_back(turn, lease, alone=alone)
     # The watchdog renews these, but their step hangs somewhere that does not check the deadline.
     for turn in running.filter(alive_at__gt=F("deadline_at") + lease):
         with _isolated(turn):
@@ -61,12 +68,22 @@ def _isolated(turn: Turn) -> Iterator[None]:
         logger.exception("Turn %s could not be recovered", turn.pk, extra={"turn": turn.pk})
 
 
-def _take_back(turn: Turn) -> None:
+def _has_other_suspects(turn: Turn, lease: timedelta) -> bool:
+    """One worker's leases can run out in different sweeps: the last one, this one and the next."""
+    suspect = Q(strikes__gt=0) | Q(leased=True, alive_at__lt=timezone.now() - lease / 2)
+    return Turn.objects.filter(suspect, state=Turn.State.RUNNING).exclude(pk=turn.pk).exists()
+
+
+def _take_back(turn: Turn, lease: timedelta, *, alone: bool) -> None:
+    strikes = turn.strikes + (2 if alone else 1)
+    # Sent again at once, every bystander would die beside the culprit each time.
+    parts = not alone and strikes >= STRIKES_BEFORE_PARTING
+    delay = lease * random.uniform(0, strikes) if parts else timedelta()
     with owner_lock(turn.bot.owner_id):
-        if not transitions.take_back(turn):
+        if not transitions.take_back(turn, strikes, delay):
             return
         logger.warning("The worker of turn %s went silent", turn.pk, extra={"turn": turn.pk})
-        if turn.recoveries >= MAX_RECOVERIES:
+        if strikes >= MAX_STRIKES:
             end_turn(turn, StopReason.ERROR, KILLS_WORKERS)
         else:
             note_activity(turn.bot, "recovered", "A worker went silent. Another takes over.", turn)

@@ -7,7 +7,7 @@ process, and their caller holds the owner's lock.
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -35,9 +35,9 @@ State, Phase = Turn.State, Turn.Phase
 
 DOING_CHARS = 200
 # A usable reply ends any run of failures.
-_ANSWERED = {"retries": 0, "setbacks": 0, "failing_since": None, "recoveries": 0, "doing": ""}
+_ANSWERED = {"retries": 0, "setbacks": 0, "failing_since": None, "strikes": 0, "doing": ""}
 # So does a call's result, after file storage was out of reach.
-_CALL_ENDED = {"retries": 0, "failing_since": None, "recoveries": 0, "doing": ""}
+_CALL_ENDED = {"retries": 0, "failing_since": None, "strikes": 0, "doing": ""}
 _NO_GRANTS = {"granted": [], "job_allowed": False}
 
 
@@ -97,15 +97,15 @@ def end_grants(turn: Turn) -> None:
     turn.change(**_NO_GRANTS)
 
 
-def take_back(turn: Turn) -> bool:
+def take_back(turn: Turn, strikes: int, delay: timedelta) -> bool:
     """Fence off a worker that went silent. False if its lease was renewed after `turn` was read."""
     silent = Turn.objects.filter(pk=turn.pk, epoch=turn.epoch, alive_at=turn.alive_at)
     return bool(
         silent.update(
             leased=False,
             epoch=turn.epoch + 1,
-            recoveries=turn.recoveries + 1,
-            due_at=timezone.now(),
+            strikes=strikes,
+            due_at=timezone.now() + delay,
         )
     )
 
@@ -219,7 +219,7 @@ def retry_step(lease: Lease, delay_seconds: float, doing: str, *, stop_clock: bo
     """
     turn, now = lease.turn, timezone.now()
     changes = {"retries": turn.retries + 1, "failing_since": turn.failing_since or now}
-    changes |= {"doing": _one_line(doing), "recoveries": 0, **_free(delay_seconds)}
+    changes |= {"doing": _one_line(doing), "strikes": 0, **_free(delay_seconds)}
     if turn.phase == Phase.THINK:
         # A new round, so that a stray copy of the old message cannot cut the wait short.
         changes["round"] = turn.round + 1

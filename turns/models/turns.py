@@ -113,7 +113,7 @@ class Turn(Searchable):
     write_id = models.BigIntegerField(default=0)
     # When a worker was last known to be on the turn.
     alive_at = models.DateTimeField(null=True)
-    recoveries = models.IntegerField(default=0, help_text="Workers that died at this step.")
+    strikes = models.IntegerField(default=0, help_text="For workers that died at this step.")
 
     allowed_seconds = models.FloatField()
     # Empty until the clock starts, or starts afresh.
