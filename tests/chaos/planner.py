@@ -11,7 +11,7 @@ from tests.harness.standin import Reply, text_of, together
 REMEMBERED_STEPS = 400
 SUMMARY = "Still to do:"
 # What a rewrite adds to the context. It quotes, and so orders nothing anew.
-RECALLED = "[server] Your context was rewritten", "Your last question to the owner"
+RECALLED = "[server] Your context was rewritten", "Your last question: "
 
 
 class Planner:

@@ -7,6 +7,9 @@ import pytest
 
 from tests.chaos import jobs
 from tests.chaos.checker import DISORDERED, FORGOTTEN, LOST, REPEATED, STUCK, Evidence, check
+from tests.chaos.planner import Planner
+from tests.harness.standin import Reply, call
+from turns.actions.thread import answer_row
 from turns.engine.background import NOT_RUN
 
 JOB, COMMAND, BUBBLE = "approval1", "approval1.0", "approval1.1"
@@ -122,3 +125,14 @@ def test_a_command_that_went_on_as_a_task_counts_once():
     assert not list(check(evidence))
     evidence.files += f" {COMMAND}"
     assert [promise for promise, _ in check(evidence)] == [REPEATED]
+
+
+def test_an_answer_that_a_rewrite_quotes_is_not_heard_twice(inline, broker):
+    inline.run(call("ask_user", question="question1.0"))
+    inline.script.then(Reply(status=400, error="prompt is too long: 300000 tokens > 200000"))
+    answer_row(inline.question(), jobs.order("answer1"), by=inline.owner)
+    broker.drain()
+    planner, rewritten = Planner(), inline.script.requests[-1]
+    planner.answer(rewritten)
+    assert rewritten.text.count(jobs.order("answer1")) == 2
+    assert planner.heard["answer1"] == 1
