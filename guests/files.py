@@ -1,17 +1,20 @@
 """A guest's files. Paths start at its home. Nothing here wakes it."""
 
 import io
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import IO, Any
 
 from guests import helpers
 from guests.agent.frames import CHUNK_BYTES
-from guests.errors import GuestError, TooLarge
+from guests.errors import GuestError, TooLarge, Unreachable
 from guests.models import Guest
 from policy.plumbing.waiting import Check, never
 
 PATH_CHARS = 4096
+RECONNECT_WITHIN_SECONDS = 5
 LATEST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -101,15 +104,46 @@ def _fetch(
 
 
 def _ask(
-    guest: Guest, operation: str, path: str, participle: str, check: Check, **more: Any
+    guest: Guest,
+    operation: str,
+    path: str,
+    participle: str,
+    check: Check,
+    *,
+    sink: Callable[[bytes], object] = len,
+    content: Iterator[bytes] | None = None,
+    **more: Any,
 ) -> dict[str, Any]:
     if len(path) > PATH_CHARS:
         raise GuestError(f"A path has at most {PATH_CHARS:,} characters.")
     if "\0" in path or path.encode(errors="replace").decode() != path:
         raise GuestError("A path cannot hold a NUL character or a lone surrogate.")
-    with helpers.borrow(guest, check) as helper:
-        failure = f"{path or '~'} could not be {participle}"
-        return helper.ask(operation, check, failure=failure, path=path, **more)
+    more |= {"path": path, "failure": f"{path or '~'} could not be {participle}"}
+    has_moved_data = False
+
+    def receive(chunk: bytes) -> None:
+        nonlocal has_moved_data
+        has_moved_data = True
+        sink(chunk)
+
+    def send(chunks: Iterator[bytes]) -> Iterator[bytes]:
+        nonlocal has_moved_data
+        has_moved_data = True
+        yield from chunks
+
+    def attempt() -> dict[str, Any]:
+        with helpers.borrow(guest, check) as helper:
+            upload = content and send(content)
+            return helper.ask(operation, check, sink=receive, content=upload, **more)
+
+    began = time.monotonic()
+    try:
+        return attempt()
+    except Unreachable:
+        # A cut connection is made again. A computer that was silent for long gets no second wait.
+        if has_moved_data or time.monotonic() - began > RECONNECT_WITHIN_SECONDS:
+            raise
+        return attempt()
 
 
 def _entry(name: str, is_folder: bool, size: int, modified: float) -> Entry:

@@ -4,6 +4,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from itertools import cycle
+from unittest.mock import Mock
 
 import pytest
 from celery.exceptions import SoftTimeLimitExceeded
@@ -11,6 +12,7 @@ from django.db import OperationalError, connection
 from django.db.models import F
 from django.utils import timezone
 
+from guests.errors import Unreachable
 from policy.plumbing.faults import traps
 from tests.harness.inline import InlineBot
 from tests.harness.standin import Reply, call, say
@@ -193,6 +195,18 @@ def test_turns_whose_leases_run_out_in_different_sweeps_share_the_blame(
     going_silent = timezone.now() - timedelta(seconds=settings.LEASE_SECONDS * 0.6)
     second.change(state="running", leased=True, alive_at=going_silent)
     assert [lose_a_worker(turn)[0].strikes for turn in (first, second)] == [1, 1]
+
+
+@pytest.mark.parametrize("after_crash", [Recovery.REPORT_UNKNOWN, Recovery.REPEAT])
+def test_a_change_whose_connection_is_cut_has_an_unknown_outcome(inline, monkeypatch, after_crash):
+    cut = Mock(side_effect=Unreachable("The connection was lost."))
+    monkeypatch.setitem(
+        BUILT_IN, "wait", replace(BUILT_IN["wait"], run=cut, after_crash=after_crash)
+    )
+    inline.run(call("wait", ms=0))
+    [result] = inline.told()
+    assert result.is_error and result.text.startswith("The connection was lost.")
+    assert (results.OUTCOME_UNKNOWN in result.text) == (after_crash == Recovery.REPORT_UNKNOWN)
 
 
 def test_the_clock_does_not_run_while_no_worker_is_alive(inline, broker):

@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from guests import files
-from guests.errors import GuestError, Missing, TooLarge
+from guests import files, helpers
+from guests.errors import GuestError, Missing, TooLarge, Unreachable
 from tests.guests.hosts import out, sh
 
 MB = 2**20
@@ -105,3 +105,33 @@ def test_what_cannot_be_written_is_refused_with_the_cause(guest, path, cause):
     sh(guest, "mkfifo /tmp/fifo; touch /tmp/locked; chmod 444 /tmp/locked")
     with pytest.raises(GuestError, match=cause):
         files.write(guest, path, b"content")
+
+
+def cut_once(monkeypatch, is_due):
+    """Close the connection just before the first frame that `is_due` picks."""
+    write, cuts = helpers.Helper._write, []
+
+    def cutting(helper, data):
+        if not cuts and is_due(data):
+            cuts.append(helper.close())
+        write(helper, data)
+
+    monkeypatch.setattr(helpers.Helper, "_write", cutting)
+    return cuts
+
+
+@pytest.mark.parametrize("operation", [b"read", b"write"])
+def test_a_connection_that_is_cut_before_any_bytes_move_is_made_again(
+    guest, monkeypatch, operation
+):
+    cuts = cut_once(monkeypatch, lambda frame: operation in frame)
+    files.write(guest, "cut.txt", b"whole")
+    assert files.read(guest, "cut.txt", max_bytes=10) == b"whole" and cuts
+
+
+def test_an_upload_that_is_cut_is_not_sent_again_from_its_middle(guest, monkeypatch):
+    files.write(guest, "kept.txt", b"old")
+    cut_once(monkeypatch, lambda frame: b"newer" in frame)
+    with pytest.raises(Unreachable):
+        files.write(guest, "kept.txt", b"newer")
+    assert files.read(guest, "kept.txt", max_bytes=10) == b"old"

@@ -12,7 +12,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from guests.errors import GuestError
+from guests.errors import GuestError, Unreachable
 from policy.decide import Action
 from policy.plumbing.faults import fault_point
 from policy.plumbing.outages import retry_database
@@ -254,7 +254,9 @@ def _result_of(tool: Tool, live: LiveCall, arguments: Any) -> Any:
     try:
         return tool.run(live, arguments)
     except EXPECTED as error:
-        return failure(str(error))
+        # The computer may have done it, and only its answer be lost.
+        in_doubt = isinstance(error, Unreachable) and tool.after_crash == Recovery.REPORT_UNKNOWN
+        return failure(f"{error} {OUTCOME_UNKNOWN}" if in_doubt else str(error))
 
 
 def _store_result(lease: Lease, live: LiveCall, result: Result) -> None:
