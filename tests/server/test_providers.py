@@ -58,11 +58,12 @@ def test_a_key_is_kept_through_edits_but_never_shown_or_sent_elsewhere(send, pat
     assert private_site.visits == []
 
 
-def test_the_default_model_is_chosen_from_a_list_and_goes_with_its_provider(send, path, settings):
+def test_the_default_model_is_chosen_from_a_list_and_no_other_takes_its_place(send, path, client):
     [name] = send("post", f"{path}check/").json()["models"]
     assert send("post", "/default-model/", model=name).json() == {"model": "local:small:1b"}
     assert send("delete", path).status_code == 204
-    assert providers.current().default_model == settings.MODEL
+    assert providers.current().default_model == name and not providers.has_model()
+    assert client.get("/models/").status_code == 200
 
 
 def test_only_staff_reach_providers(client, path):
